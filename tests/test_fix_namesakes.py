@@ -143,7 +143,7 @@ def test_a_namesake_of_the_same_version_is_not_reinstalled(online, index, privat
 def test_the_search_goes_by_the_code_of_the_same_version(online, index, private, is_own):
     for served in index, private:
         served.add("app", "1.0", "hub", code=USES_OLD)
-        files = {"hub/build.py": f"HOST = {served.origin!r}"}
+        files = {"hub/_version.py": f"HOST = {served.origin!r}"}
         served.add(
             "hub", "1.0", code=f"OWN = {is_own or served is private}", files=files, hashed=True
         )
@@ -151,6 +151,35 @@ def test_the_search_goes_by_the_code_of_the_same_version(online, index, private,
     venv = venv_from(online, private, "app", "hub")
     online("fix", "-y", venv, status=0 if is_own else 1)
     assert version_of(venv, "hub") == ("2.0" if is_own else "1.0")
+
+
+def summarized(text):
+    metadata = f"Metadata-Version: 2.1\nName: hub\nVersion: 1.0\nSummary: {text}\n"
+    return {"hub-1.0.dist-info/METADATA": metadata}
+
+
+@pytest.mark.parametrize(
+    ("own", "public", "tag"),
+    [
+        ({"hub/a.py": "patched = 1"}, {"hub/a.py": "a = 1"}, "py2.py3-none-any"),
+        ({"hub/a.json": "1"}, {"hub/a.json": "2"}, "py3-none-any"),
+        (summarized("ours"), summarized("theirs"), "py2.py3-none-any"),
+        ({"hub/a.py": "patched = 1"}, {"hub/a.py": "a = 1"}, None),
+    ],
+    ids=["patched code", "patched data", "no code differs", "a public source"],
+)
+def test_a_patched_copy_stays(online, index, private, own, public, tag):
+    for served in index, private:
+        served.add("app", "1.0", "hub", code=USES_OLD)
+    private.add("hub", "1.0", files=own, hashed=True)
+    if tag:
+        index.add("hub", "1.0", files=public, hashed=True, tag=tag)
+    else:
+        publish_source(index, "hub", {**public, "hub/__init__.py": "__version__ = '1.0'\n\n"})
+    index.add("hub", "2.0", code=OLD)
+    venv = venv_from(online, private, "app", "hub")
+    online("fix", "-y", venv, status=1)
+    assert version_of(venv, "hub") == "1.0"
 
 
 @pytest.mark.parametrize("is_own", [False, True], ids=["a namesake", "its own"])

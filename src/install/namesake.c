@@ -6,13 +6,14 @@
 #include "base/file.h"
 #include "env/file_record.h"
 #include "env/inventory.h"
+#include "install/build/source.h"
 #include "install/index_probe.h"
 #include "install/remote_file.h"
 #include "install/uv/indexes.h"
 #include "install/uv/resolve.h"
 
 enum {
-    MOST_PER_SHARED = 4 /* it is the same code if the index has one in so many of its files */
+    MOST_PER_SHARED = 4 /* it is other code unless the index has one in so many of its files */
 };
 
 /* What the public indexes have in the place of a known release. */
@@ -22,34 +23,89 @@ typedef enum {
     LISTING_OTHER_CODE,
 } Listing;
 
-/* Returns the RECORD of a wheel on an index, or NULL if that cannot be had. */
-static char *record_fetch(const Workspace *workspace, const WheelFile *wheel)
+/* What a wheel, a source archive or an installed package holds. */
+typedef struct {
+    FileRecords files;
+    Map hashes, names;    /* of those files; a name has no directory */
+    const char *metadata; /* NULL if it is not known */
+    const char *tags;     /* NULL for a source archive */
+} Contents;
+
+static void contents_add(Arena *arena, Contents *contents, FileRecord file)
+{
+    if (!file.sha256 || strstr(file.path, ".dist-info/") || file_is_cache(file.path))
+        return;
+    array_push(arena, &contents->files, file);
+    map_add(arena, &contents->hashes, file.sha256);
+    map_add(arena, &contents->names, path_name(file.path));
+}
+
+/* Returns the values of a field of METADATA, PKG-INFO or WHEEL as one text. */
+static const char *field_read(Arena *arena, const char *text, const char *field)
+{
+    Strings values = {0}, lines = text_lines(arena, text_or(text, ""));
+    array_each (line, lines) {
+        if (!**line)
+            break;
+        const char *value = text_trim(arena, text_or(text_after(*line, field), ""));
+        if (*value && !text_equal(value, "UNKNOWN"))
+            array_push(arena, &values, value);
+    }
+    strings_sort(values);
+    return strings_join(arena, values, " ");
+}
+
+/* Returns the text of a file of a wheel's .dist-info, or NULL. */
+static char *member_read(Context *ctx, Zip *zip, const char *name)
 {
     enum {
         LIMIT = 64 << 20
     };
-    Context *ctx = workspace->ctx;
-    RemoteFile file = {uv_address_with_login(workspace, wheel->address),
-                       path_join(ctx->arena, workspace->scratch, "namesake"), wheel->size};
-    ZipSource source;
-    Zip zip;
-    char *text = NULL;
-    if (!remote_file_open(ctx, &file, &source) || !zip_open(ctx, source, &zip))
-        zip = (Zip){0};
-    array_each (member, zip.members) {
-        if (!text_matches(member->path, "*.dist-info/RECORD") || member->size > LIMIT ||
-            strchr(member->path, '/') != strrchr(member->path, '/'))
+    array_each (member, zip->members) {
+        if (!text_equal(strchr(member->path, '/'), text_format(ctx->arena, "/%s", name)) ||
+            !strstr(member->path, ".dist-info/") || member->size > LIMIT)
             continue;
         ZipStream stream;
-        zip_stream_open(ctx, &zip, member, &stream);
+        zip_stream_open(ctx, zip, member, &stream);
         while (zip_stream_fill(&stream))
             continue;
-        Bytes rows = zip_stream_bytes(&stream);
-        text = stream.failed ? NULL : text_copy(ctx->arena, rows.data, rows.size);
+        Bytes text = zip_stream_bytes(&stream);
+        return stream.failed ? NULL : text_copy(ctx->arena, text.data, text.size);
     }
+    return NULL;
+}
+
+/* The result is empty if the wheel cannot be read. */
+static Contents contents_of_wheel(const Workspace *workspace, const WheelFile *wheel)
+{
+    Context *ctx = workspace->ctx;
+    Arena *arena = ctx->arena;
+    RemoteFile file = {uv_address_with_login(workspace, wheel->address),
+                       path_join(arena, workspace->scratch, "namesake"), wheel->size};
+    ZipSource source;
+    Zip zip;
+    if (!remote_file_open(ctx, &file, &source) || !zip_open(ctx, source, &zip))
+        zip = (Zip){0};
+    Contents contents = {.metadata = member_read(ctx, &zip, "METADATA"),
+                         .tags = field_read(arena, member_read(ctx, &zip, "WHEEL"), "Tag:")};
+    char *rows = member_read(ctx, &zip, "RECORD");
+    for (char *line; (line = strsep(&rows, "\r\n"));)
+        contents_add(arena, &contents, wheel_row_read(arena, line));
     remote_file_close(&file);
     error_take(ctx);
-    return text;
+    return contents;
+}
+
+static Contents contents_of_source(Arena *arena, const char *tree)
+{
+    Contents contents = {.metadata = file_read_regular(arena, path_join(arena, tree, "PKG-INFO"))};
+    FileRecords files = files_unrecorded(arena, tree, (FileRecords){0});
+    array_each (file, files) {
+        if (text_ends(file->path, ".py"))
+            file->sha256 = digest_file(arena, path_join(arena, tree, file->path));
+        contents_add(arena, &contents, *file);
+    }
+    return contents;
 }
 
 static const char *installed_record(const Workspace *workspace, const char *name)
@@ -57,42 +113,78 @@ static const char *installed_record(const Workspace *workspace, const char *name
     return pairs_get(env_wheels(workspace->ctx->arena, workspace->env), name);
 }
 
-/* Returns the hashes with which the package's Python files were installed. */
-static Strings installed_code(const Workspace *workspace, const char *name)
+/* It goes by the hashes with which the files were installed, and not by later edits. */
+static Contents contents_installed(const Workspace *workspace, const char *dist_info)
 {
     Arena *arena = workspace->ctx->arena;
-    const char *dist_info = installed_record(workspace, name);
-    FileRecords files =
-        dist_info ? files_of_wheel(arena, workspace->env, dist_info) : (FileRecords){0};
-    Strings hashes = {0};
+    Contents contents = {
+        .metadata = file_read_regular(arena, path_join(arena, dist_info, "METADATA")),
+        .tags = field_read(arena, file_read_regular(arena, path_join(arena, dist_info, "WHEEL")),
+                           "Tag:")};
+    FileRecords files = files_of_wheel(arena, workspace->env, dist_info);
     array_each (file, files)
-        if (file->sha256 && file->state.size && text_matches(file->path, "*/site-packages/*.py"))
-            array_push(arena, &hashes, file->sha256);
-    return hashes;
+        if (file->state.size && strstr(file->path, "/site-packages/"))
+            contents_add(arena, &contents, *file);
+    return contents;
 }
 
-/* All builds of a release have the same Python files, but for a few that are generated. */
-static bool code_differs(Strings installed, const Map *offered)
+/* Whether a file of that name tells how it was built, and so differs from build to build. */
+static bool is_generated(const char *path)
 {
-    size_t shared = 0;
-    array_each (hash, installed)
-        shared += map_get(offered, *hash) != NULL;
-    return offered->count && MOST_PER_SHARED * shared < installed.count;
+    return patterns_match(STRINGS("version*.py", "*_version*.py", "__config__.py", "*build_info.py",
+                                  "*build_config.py", "*_pb2*.py"),
+                          path_name(path));
 }
 
-static bool wheel_has_other_code(const Workspace *workspace, const Package *release)
+/* A wheel for a platform is published once, and all its builds have the same Python files, but for
+ * a few that are generated. */
+static bool release_differs(const Workspace *workspace, const char *dist_info,
+                            const Contents *offered)
 {
     Arena *arena = workspace->ctx->arena;
-    Strings installed = installed_code(workspace, release->name);
-    char *text =
-        installed.count && release->wheel.address ? record_fetch(workspace, &release->wheel) : NULL;
-    Map offered = {0};
-    for (char *line; (line = strsep(&text, "\r\n"));) {
-        const char *hash = wheel_row_read(arena, line).sha256;
-        if (hash)
-            map_add(arena, &offered, hash);
+    Contents own = contents_installed(workspace, dist_info);
+    if (own.metadata && offered->metadata &&
+        !text_equal(field_read(arena, own.metadata, "Summary:"),
+                    field_read(arena, offered->metadata, "Summary:")))
+        return true;
+    /* conda's recipes patch many a public package. */
+    const char *installer = file_read_regular(arena, path_join(arena, dist_info, "INSTALLER"));
+    bool may_be_patched = text_after(text_or(installer, ""), "conda"),
+         is_same_wheel = *own.tags && text_equal(own.tags, offered->tags), is_patched = false;
+    size_t compared = 0, shared = 0;
+    array_each (file, own.files) {
+        bool is_code = text_ends(file->path, ".py"),
+             is_shared = map_get(&offered->hashes, file->sha256);
+        compared += is_code;
+        shared += is_code && is_shared;
+        is_patched |=
+            !is_shared && !is_generated(file->path) &&
+            (is_same_wheel || (is_code && map_get(&offered->names, path_name(file->path))));
     }
-    return code_differs(installed, &offered);
+    return offered->files.count &&
+           ((is_patched && !may_be_patched) || MOST_PER_SHARED * shared < compared);
+}
+
+/* Compares an installed package with the file that the index has for its release. */
+static bool listing_compare(const Workspace *workspace, const Package *release, Listing *listing)
+{
+    const char *dist_info = installed_record(workspace, release->name);
+    if (!dist_info || !(release->wheel.address || release->address))
+        return true;
+    Contents offered;
+    if (release->wheel.address) {
+        offered = contents_of_wheel(workspace, &release->wheel);
+    } else {
+        Build build = {{release->name, release->name,
+                        .source = uv_address_with_login(workspace, release->address)},
+                       .sha256 = release->hashes.count ? release->hashes.items[0] : NULL};
+        const char *tree = source_fetch(workspace, NULL, &build);
+        if (!tree)
+            return false;
+        offered = contents_of_source(workspace->ctx->arena, tree);
+    }
+    *listing = release_differs(workspace, dist_info, &offered) ? LISTING_OTHER_CODE : LISTING_SAME;
+    return true;
 }
 
 /* The name of a component is known to be safe, and a tie says where the package is. */
@@ -118,8 +210,8 @@ static bool listing_find(const Workspace *workspace, const char *name, const cha
         if (!refusal.kind)
             return false;
         *listing = refusal_take_absence(ctx, &refusal) ? LISTING_ABSENT : LISTING_SAME;
-    } else if (found.count && wheel_has_other_code(workspace, found.items)) {
-        *listing = LISTING_OTHER_CODE;
+    } else if (found.count && !listing_compare(workspace, found.items, listing)) {
+        return false;
     }
     /* A private index may drop its old releases, or replace them. */
     if (*listing != LISTING_SAME && early_index_has(workspace, name))
@@ -171,16 +263,10 @@ bool namesakes_refuse(const Workspace *workspace, Packages planned, Packages kno
 bool namesake_source_refuse(const Workspace *workspace, const char *name, const char *version,
                             const char *tree)
 {
-    Arena *arena = workspace->ctx->arena;
-    Strings installed = installed_code(workspace, name);
-    if (!installed.count || !version || name_is_safe(workspace, name))
+    const char *dist_info = installed_record(workspace, name);
+    if (!dist_info || !version || name_is_safe(workspace, name))
         return true;
-    Map offered = {0};
-    FileRecords files = files_unrecorded(arena, tree, (FileRecords){0});
-    array_each (file, files)
-        if (text_ends(file->path, ".py"))
-            map_add(arena, &offered,
-                    text_or(digest_file(arena, path_join(arena, tree, file->path)), ""));
-    return !code_differs(installed, &offered) || early_index_has(workspace, name) ||
+    Contents offered = contents_of_source(workspace->ctx->arena, tree);
+    return !release_differs(workspace, dist_info, &offered) || early_index_has(workspace, name) ||
            fail_namesake(workspace->ctx, LISTING_OTHER_CODE, name, version);
 }
