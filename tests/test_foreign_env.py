@@ -73,6 +73,16 @@ def test_a_copy_s_scripts_do_not_start_the_original_s_python(online, index, name
     online("run", "python", "-c", "import tool")
     assert f"{original}/bin/python" in " ".join(online("run", "tool", status=127).err.split())
     assert "tool would start another Python" in online("shell", env={"SHELL": "/bin/sh"}).err
+    assert "No fault" in online("doctor", original).out
+
+    def finding():
+        (found,) = online("doctor", ".venv", "--json", status=None).json["findings"]
+        assert found["cause"] == "environment-moved" and len(found["evidence"]) == 2
+        return found["message"]
+
+    assert f"{original}, which is another" in finding()
+    shutil.rmtree(original)
+    assert f"{original}, which is gone" in finding()
 
 
 def test_a_named_python_is_not_replaced_by_one_beside_it(dodai):

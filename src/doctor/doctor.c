@@ -16,7 +16,7 @@ static CheckFunction *const checks[] = {
      * report. */
     check_stale, check_numpy, check_protobuf, check_cuda, check_gpu_code, check_import_order,
     check_machine, check_mpi, check_visible_devices, check_allocator, check_variables,
-    check_compilers, check_processes, check_files,
+    check_compilers, check_processes, check_files, check_moved,
     /* A failing import is reported only if no error above is about either side. */
     check_skew,
     /* An unmet requirement is reported as a fault only if no other finding explains it. */

@@ -204,7 +204,9 @@ static const char *stray_python(const Trail *trail, const char *program)
     if (own && is_within(trail, own))
         return path_is_same(python, own) ? NULL : python;
     const char *prefix = path_directory(arena, path_directory(arena, python));
-    bool is_environment = path_exists(path_join(arena, prefix, "pyvenv.cfg")) ||
+    /* The original is gone if the environment was moved. */
+    bool is_environment = !path_lexists(python) ||
+                          path_exists(path_join(arena, prefix, "pyvenv.cfg")) ||
                           path_exists(path_join(arena, prefix, "conda-meta"));
     /* A link to another environment's program is meant to start that. */
     return is_environment && !path_is_same(prefix, trail->env) && !path_link_target(arena, program)
@@ -341,16 +343,20 @@ static bool fail_stray(Context *ctx, const char *program, const char *python)
     if (own)
         return fail_hint(ctx, "write `%s`, with `-m MODULE` for a package's program",
                          path_name(own));
-    return fail_hint(ctx, "a copied environment's scripts still name the original; use `python -m "
-                          "MODULE`, or make the environment anew");
+    return fail_hint(
+        ctx, "a copied or moved environment's scripts still name the original; use `python -m "
+             "MODULE`, or make the environment anew");
 }
 
-Strings env_stray_programs(const Context *ctx, const char *env)
+Pairs env_stray_programs(const Context *ctx, const char *env, const char *pattern)
 {
-    Strings strays = {0}, programs = directory_glob(ctx->arena, env, "bin/*");
-    array_each (program, programs)
-        if (stray_python(&(Trail){*ctx, env}, *program))
-            array_push(ctx->arena, &strays, path_name(*program));
+    Pairs strays = {0};
+    Strings programs = directory_glob(ctx->arena, path_join(ctx->arena, env, "bin"), pattern);
+    array_each (program, programs) {
+        const char *python = stray_python(&(Trail){*ctx, env}, *program);
+        if (python)
+            array_push(ctx->arena, &strays, (Pair){path_name(*program), python});
+    }
     return strays;
 }
 

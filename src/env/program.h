@@ -8,8 +8,9 @@
  * `env` and `timeout`, and through `sh -c`. A program that is given by its path is the user's
  * choice. */
 bool env_program_check(Context *ctx, const char *env, Strings arguments);
-/* Returns the names of the environment's own programs that would start another Python. */
-Strings env_stray_programs(const Context *ctx, const char *env);
+/* Returns the name of each of the environment's own programs that matches the pattern and would
+ * start another Python, with that Python. */
+Pairs env_stray_programs(const Context *ctx, const char *env, const char *pattern);
 
 /* Holds the environment's interpreter, if `python` or `python3` beside that is another one. */
 #define INTERPRETER_VARIABLE "DODAI_INTERPRETER"

@@ -51,7 +51,10 @@ static void strays_report(const Context *ctx, const Entry *entry, const Command 
         MAX_NAMED = 4
     };
     Context inside = context_with(ctx, command->variables);
-    Strings strays = env_stray_programs(&inside, entry->path);
+    Pairs programs = env_stray_programs(&inside, entry->path, "*");
+    Strings strays = {0};
+    array_each (program, programs)
+        array_push(ctx->arena, &strays, program->key);
     if (strays.count)
         report(ctx, EVENT_WARNING, "%s would start another Python than %s",
                strings_brief(ctx->arena, strays, MAX_NAMED), entry->env.interpreter);

@@ -19,7 +19,7 @@ CheckFunction check_addons, check_compilers, check_cuda, check_cudnn, check_dama
     check_interruption, check_machine, check_missing, check_mpi, check_numpy, check_pairs,
     check_processes, check_protobuf, check_python_tags, check_requirements, check_shadows,
     check_skew, check_stale, check_symbols, check_versions;
-CheckFunction check_allocator, check_shared_files, check_unreachable, check_variables,
+CheckFunction check_allocator, check_moved, check_shared_files, check_unreachable, check_variables,
     check_visible_devices;
 
 /* protobuf.c: reports a generated file that importing `module` reaches, if protobuf refuses it.
