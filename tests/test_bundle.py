@@ -137,6 +137,38 @@ def test_a_new_bundle_updates_the_project(online, index, there):
     assert there.python("import six; print(six.__version__)") == "1.0"
 
 
+def test_a_failed_install_leaves_the_project_as_it_was(online, index, there):
+    publish_backend(index)
+    index.add("bad", "1.0", code="raise ValueError")
+    directory_of(online.project / "mine", {**package_files("mine"), "old.py": ""})
+    there("up", "--bundle", bundle(online, "--", "-e ./mine"))
+    there.write("dodai.yaml", there.read("dodai.yaml") + "# mine\n").chmod(0o600)
+    (online.project / "mine/old.py").rename(online.project / "mine/new.py")
+
+    def state():
+        kept = (".dodai/gen", ".dodai/build", ".dodai/logs", ".dodai/saved")
+        return {
+            name: held
+            for name, held in contents(there.project).items()
+            if not name.startswith(kept)
+        }
+
+    before = state()
+    assert "ValueError" in there("up", "--bundle", bundle(online, "bad"), status=1).err
+    assert state() == before and "Up to date" in there("up").out
+
+
+def test_gc_removes_a_bundle_once_nothing_needs_it(made, online, index):
+    online("up", "--bundle", made.path)
+    assert "packages of dodai.lock" in online("gc", "-y").out
+    online.write("dodai.yaml", "packages: [pip]")
+    online("up")
+    assert "packages of generation 1" in online("gc", "-y", "--keep", "1").out
+    assert (online.project / ".dodai/bundle/wheels").exists()
+    online("gc", "-y")
+    assert not (online.project / ".dodai/bundle").exists()
+
+
 def test_files_that_no_bundle_has_written_are_not_removed(online, index):
     publish_backend(index)
     index.add("six", "1.0")

@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/map.h"
 #include "env/users.h"
 #include "project/changes.h"
+#include "spec/lock.h"
 
 /* Returns the reason why an old generation must stay, or NULL. */
 static const char *generation_keep_reason(Arena *arena, const Generation *generation,
@@ -113,6 +115,55 @@ static void directories_collect(Arena *arena, const Project *project, GcPlan *pl
     }
 }
 
+static bool is_leaving(const GcPlan *plan, const Generation *generation)
+{
+    array_each (item, plan->items)
+        if (text_equal(item->path, generation->path))
+            return true;
+    return false;
+}
+
+/* Returns what still needs an unpacked bundle, or NULL. With no network, nothing else can make its
+ * stack again. */
+static const char *bundle_user(const Context *ctx, const Project *project, const GcPlan *plan)
+{
+    Arena *arena = ctx->arena;
+    const char *manifest = file_read(
+                   arena, path_join(arena, project->state, BUNDLE_STORE "/" BUNDLE_MANIFEST)),
+               *held = json_text(json_parse(manifest), "stack"),
+               *lock = file_read(arena, project->lock);
+    Stacks stacks = {0};
+    if (lock && lock_parse(&(Context){arena}, lock, project->lock, &stacks))
+        array_each (stack, stacks)
+            if (text_equal(held, lock_contents_digest(arena, stack)))
+                return "dodai.lock";
+    Generations generations = generations_list(arena, project);
+    array_each (generation, generations)
+        if (*held && text_equal(held, generation->contents) && !is_leaving(plan, generation))
+            return text_format(arena, "generation %u", generation->number);
+    return NULL;
+}
+
+/* An `up --bundle` that was killed leaves directories beside the store. */
+static void bundles_collect(const Context *ctx, const Project *project, GcPlan *plan)
+{
+    Arena *arena = ctx->arena;
+    Strings names = STRINGS(BUNDLE_STORE, BUNDLE_STORE ".new", BUNDLE_STORE ".old");
+    array_each (name, names) {
+        const char *path = path_join(arena, project->state, *name);
+        if (!path_lexists(path))
+            continue;
+        const char *user = name == names.items ? bundle_user(ctx, project, plan) : NULL;
+        if (user)
+            array_push(arena, &plan->spared,
+                       text_format(arena,
+                                   "the unpacked bundle is kept, since it has the packages of %s",
+                                   user));
+        else
+            array_push(arena, &plan->items, (Garbage){GARBAGE_CACHE, "unpacked bundle", path});
+    }
+}
+
 /* An installer can be set to fill environments with symbolic links into its cache. */
 static bool cache_is_linked(Arena *arena, const Project *project, const Cache *cache)
 {
@@ -176,6 +227,7 @@ GcPlan gc_plan(const Context *ctx, const Project *project, const GcOptions *opti
     if (project) {
         generations_collect(arena, project, options, &plan);
         directories_collect(arena, project, &plan);
+        bundles_collect(ctx, project, &plan);
     }
     if (options->scope == GC_CACHES)
         caches_collect(ctx, project, &plan);

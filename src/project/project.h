@@ -4,6 +4,7 @@
  *     .dodai/gen/N/         an environment; its dodai/ holds its spec, its lock and its record
  *     .dodai/build/N/       scratch files while it is made
  *     .dodai/spack/         what Spack has concretized and not yet installed
+ *     .dodai/bundle/        the bundle that was last installed, unpacked
  *     .dodai/logs/N.log     the output of what failed
  *     .dodai/saved/         the user's files that dodai has had to move out of the way
  */
@@ -12,6 +13,9 @@
 #include <time.h>
 
 #include "base/user_file.h"
+
+#define BUNDLE_STORE "bundle"
+#define BUNDLE_MANIFEST "manifest.json"
 
 typedef struct {
     const char *directory; /* a real path */

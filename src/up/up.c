@@ -538,12 +538,16 @@ static void pins_report(const Context *ctx, const Inputs *inputs)
 
 bool up_run(Context *ctx, const UpOptions *options, Up *up)
 {
-    if ((options->bundle &&
-         !bundle_unpack(ctx, options->bundle, options->request.target, options->cpu_check)) ||
-        !up_plan(ctx, options, up))
-        return false;
-    if (up->plan.solution.found && !is_all_done(ctx, options, up) &&
-        !(machine_check(ctx, options, up) && up_change(ctx, options, up)))
+    Unpacked unpacked = {0};
+    bool is_answered =
+        (!options->bundle || bundle_unpack(ctx, options->bundle, options->request.target,
+                                           options->cpu_check, &unpacked)) &&
+        up_plan(ctx, options, up) &&
+        (!up->plan.solution.found || is_all_done(ctx, options, up) ||
+         (machine_check(ctx, options, up) && up_change(ctx, options, up)));
+    bundle_settle(ctx, &unpacked,
+                  is_answered && up->plan.solution.found && !up->upgrade.objections.count);
+    if (!is_answered)
         return false;
     plan_report(ctx, &up->plan);
     if (!up->plan.solution.found || up->upgrade.objections.count)

@@ -5,11 +5,11 @@
 #include "base/map.h"
 #include "base/tar.h"
 #include "model/version.h"
+#include "project/project.h"
 
 /* All members but the program lie in one directory. The names below leave that out. */
 #define BUNDLE_TOP "dodai-bundle/"
 #define BUNDLE_PROGRAM "dodai"
-#define BUNDLE_MANIFEST "manifest.json"
 #define BUNDLE_SUMS "SHA256SUMS"
 #define BUNDLE_PROJECT "project"     /* the spec, the lock and the local sources */
 #define BUNDLE_FLAT_SPEC "from.yaml" /* the spec with its `from` merged in */

@@ -22,7 +22,7 @@
 
 const char *store_path(Arena *arena, const Project *project)
 {
-    return path_join(arena, project->state, "bundle");
+    return path_join(arena, project->state, BUNDLE_STORE);
 }
 
 const char *store_sums(Arena *arena, const Project *project)

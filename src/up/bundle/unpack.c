@@ -1,9 +1,14 @@
 #include "up/bundle/unpack.h"
 
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/digest.h"
 #include "base/file.h"
+#include "base/process.h"
 #include "env/activation.h"
 #include "host/resources.h"
 #include "install/uv/python.h"
@@ -16,9 +21,11 @@
 /* In the store, the project's files that bundles have written, in the form of the list of hashes. A
  * file that was there before is the user's, even if a bundle has the same. */
 #define WRITTEN "written"
+#define EARLIER_STORE "store"
 
 typedef struct {
     Context *ctx;
+    Unpacked *done;
     Project project;
     Bundle bundle;
     Stack stack;
@@ -158,6 +165,24 @@ static bool room_check(const Unpacking *unpacking)
                 text_size(ctx->arena, size), unpacking->project.state, text_size(ctx->arena, room));
 }
 
+/* Notes that a file is about to get contents of that digest, or to go. `.dodai` may lie on another
+ * disk, so its copy is no hard link. */
+static bool replacement_note(const Unpacking *unpacking, const char *path, const char *digest)
+{
+    Context *ctx = unpacking->ctx;
+    Unpacked *done = unpacking->done;
+    const char *copy = path_lexists(path)
+                           ? text_format(ctx->arena, "%s/%zu", done->aside, done->files.count)
+                           : NULL;
+    Outcome copied =
+        copy ? process_run(ctx, &(Command){STRINGS("cp", "-Pp", path, copy)}) : (Outcome){0};
+    if (copied.status)
+        return fail(ctx, STATUS_FAILED, "cannot keep a copy of %s: %s", path,
+                    text_trim(ctx->arena, text_or(copied.errors, "")));
+    array_push(ctx->arena, &done->files, (ReplacedFile){path, digest, copy});
+    return true;
+}
+
 /* A file that is not as an earlier bundle or dodai has left it is kept under .dodai/saved. */
 static bool project_file_write(Unpacking *unpacking, const TarMember *member)
 {
@@ -172,6 +197,8 @@ static bool project_file_write(Unpacking *unpacking, const TarMember *member)
         buffer_format(&unpacking->written, "%s  " BUNDLE_TOP "%s\n", wanted, member->name);
     if (text_equal(present, wanted))
         return true;
+    if (!replacement_note(unpacking, path, wanted))
+        return false;
     StagedFile staged = {text_format(arena, "%s.dodai-new", path), path};
     UserFile file = project_file(arena, project, path, "");
     file_discard(&staged);
@@ -184,7 +211,7 @@ static bool project_file_write(Unpacking *unpacking, const TarMember *member)
 }
 
 /* A module that has left the source would otherwise still be imported. */
-static void stale_files_remove(const Unpacking *unpacking, Pairs earlier)
+static bool stale_files_remove(const Unpacking *unpacking, Pairs earlier)
 {
     Arena *arena = unpacking->ctx->arena;
     array_each (file, earlier) {
@@ -193,9 +220,13 @@ static void stale_files_remove(const Unpacking *unpacking, Pairs earlier)
             !stays_inside(arena, &unpacking->project, relative))
             continue;
         const char *path = path_join(arena, unpacking->project.directory, relative);
-        if (text_equal(digest_file(arena, path), file->value))
-            unlink(path);
+        if (!text_equal(digest_file(arena, path), file->value))
+            continue;
+        if (!replacement_note(unpacking, path, NULL))
+            return false;
+        unlink(path);
     }
+    return true;
 }
 
 /* The file that the spec follows may lie outside the project, or include one that does. */
@@ -213,14 +244,23 @@ static bool spec_settle(const Unpacking *unpacking)
     strings_add(ctx->arena, &file.replaceable, yaml);
     report(ctx, EVENT_NOTICE,
            "the file that the spec follows is not all here, so dodai.yaml lists its packages");
-    return file.text && user_file_write(ctx, &file);
+    return file.text &&
+           replacement_note(unpacking, file.path, digest_text(ctx->arena, file.text)) &&
+           user_file_write(ctx, &file);
 }
 
 static bool project_write(Unpacking *unpacking, const char *staged)
 {
     Context *ctx = unpacking->ctx;
     Arena *arena = ctx->arena;
-    const char *store = store_path(arena, &unpacking->project);
+    Unpacked *done = unpacking->done;
+    const char *store = store_path(arena, &unpacking->project),
+               *aside = text_format(arena, "%s.old", store);
+    if (!directory_remove(ctx, aside))
+        return false;
+    if (mkdir(aside, S_IRWXU) != 0)
+        return fail(ctx, STATUS_FAILED, "cannot create %s: %s", aside, strerror(errno));
+    *done = (Unpacked){store, aside};
     Pairs earlier =
         bundle_sums_parse(arena, file_read_regular(arena, path_join(arena, store, WRITTEN)));
     array_each (file, earlier)
@@ -228,13 +268,14 @@ static bool project_write(Unpacking *unpacking, const char *staged)
     array_each (member, unpacking->bundle.members)
         if (project_part(member->name) && !project_file_write(unpacking, member))
             return false;
-    stale_files_remove(unpacking, earlier);
-    /* Half a store must not look like a whole one. */
-    return spec_settle(unpacking) &&
-           file_write(ctx, path_join(arena, staged, WRITTEN), buffer_text(&unpacking->written)) &&
-           directory_remove(ctx, path_join(arena, staged, BUNDLE_PROJECT)) &&
-           directory_remove(ctx, path_join(arena, store, BUNDLE_MANIFEST)) &&
-           directory_remove(ctx, store) && file_commit(ctx, &(StagedFile){staged, store});
+    done->has_new_store =
+        stale_files_remove(unpacking, earlier) && spec_settle(unpacking) &&
+        file_write(ctx, path_join(arena, staged, WRITTEN), buffer_text(&unpacking->written)) &&
+        directory_remove(ctx, path_join(arena, staged, BUNDLE_PROJECT)) &&
+        (!path_lexists(store) ||
+         file_commit(ctx, &(StagedFile){store, path_join(arena, aside, EARLIER_STORE)})) &&
+        file_commit(ctx, &(StagedFile){staged, store});
+    return done->has_new_store;
 }
 
 static bool fail_as_bad_copy(Context *ctx, const char *path)
@@ -262,9 +303,10 @@ static bool files_unpack(Unpacking *unpacking)
     return is_written;
 }
 
-bool bundle_unpack(Context *ctx, const char *path, const char *target, bool cpu_check)
+bool bundle_unpack(Context *ctx, const char *path, const char *target, bool cpu_check,
+                   Unpacked *unpacked)
 {
-    Unpacking unpacking = {ctx, .written = {ctx->arena}};
+    Unpacking unpacking = {ctx, unpacked, .written = {ctx->arena}};
     if (!project_here(ctx, &unpacking.project) || !project_owns_link(ctx, &unpacking.project) ||
         !env_path_check(ctx, unpacking.project.directory))
         return false;
@@ -276,4 +318,28 @@ bool bundle_unpack(Context *ctx, const char *path, const char *target, bool cpu_
         ctx->error.message =
             text_format(ctx->arena, "cannot use the bundle %s: %s", path, ctx->error.message);
     return is_unpacked;
+}
+
+static bool file_restore(const Context *ctx, const ReplacedFile *file)
+{
+    /* It was never written, or has been edited since. */
+    if (!text_equal(digest_file(ctx->arena, file->path), file->digest))
+        return true;
+    return file->copy
+               ? !process_run(ctx, &(Command){STRINGS("mv", "-f", file->copy, file->path)}).status
+               : directory_discard(file->path);
+}
+
+void bundle_settle(const Context *ctx, const Unpacked *unpacked, bool is_installed)
+{
+    if (unpacked->aside && !is_installed) {
+        for (size_t i = unpacked->files.count; i--;)
+            if (!file_restore(ctx, &unpacked->files.items[i]))
+                report(ctx, EVENT_WARNING, "%s is still as the bundle has it",
+                       unpacked->files.items[i].path);
+        if (unpacked->has_new_store)
+            directory_discard(unpacked->store);
+        rename(path_join(ctx->arena, unpacked->aside, EARLIER_STORE), unpacked->store);
+    }
+    directory_discard(unpacked->aside);
 }
