@@ -201,6 +201,31 @@ def test_private_files_stay_private(online, index, there):
     assert not (path.stat().st_mode | (there.project / "dodai.yaml").stat().st_mode) & 0o77
 
 
+def test_no_file_of_requirements_brings_a_secret_along(online, index):
+    publish_backend(index)
+    address = "https://user:s3cr3t@example.org"
+    files = {
+        "dodai.yaml": "env: {HF_TOKEN: hf_s3cr3t}",
+        "pdm.lock": f'url = "{address}"',
+        "pdm.toml": 'password = "s3cr3t"',
+        "dev.txt": f"-i {address}",
+        "server.pem": "-----BEGIN PRIVATE KEY-----\ns3cr3t",
+    }
+    kept = {"links.txt": "https://example.org/?token=public", "ca.pem": "-----BEGIN CERTIFICATE"}
+    directory_of(online.project / "mine", {**package_files("mine"), **files, **kept})
+    conda = "dependencies: [pip: [-e ./mine]]\nvariables:\n  HF_TOKEN: hf_s3cr3t\n"
+    online.write("environment.yml", conda).chmod(0o600)
+    own = "from: environment.yml\ninstaller: uv\nenv:\n  API_KEY:\n  - s3cr3t-1\n  - 2\n  B: c\n"
+    online.write("dodai.yaml", own)
+    path = bundle(online)
+    held = members(path)
+    assert not [name for name, data in held.items() if b"s3cr3t" in data]
+    assert all(held[f"{TOP}project/mine/{name}"].decode() == kept[name] for name in kept)
+    assert not path.stat().st_mode & 0o77
+    online.write("dodai.yaml", held[f"{TOP}project/dodai.yaml"])
+    online("lock", "--locked")
+
+
 def entry_of(name, kind=tarfile.REGTYPE, link=""):
     entry = tarfile.TarInfo(name)
     entry.type, entry.linkname = kind, link

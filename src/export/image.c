@@ -8,6 +8,7 @@
 #include "model/placeholder.h"
 #include "plan/root_commands.h"
 #include "spec/project_files.h"
+#include "spec/redact.h"
 
 const Row *export_system_row(Context *ctx, const Export *export)
 {
@@ -210,7 +211,7 @@ static Block private_files_removal(Arena *arena)
     array_each (file, files) {
         const char *text = text_or(file_read(arena, *file), "");
         if (!strings_contain(names, path_name(*file)) && text_made_of(*file, "/-_.+") &&
-            !text_equal(text, secrets_hide(arena, text)))
+            !text_equal(text, spec_text_redact(arena, *file, text)))
             strings_add(arena, &words, "-o", "-path",
                         path_normalize(arena, path_join(arena, IMAGE_SOURCES, *file)));
     }

@@ -99,7 +99,9 @@ static bool archive_make(Context *ctx, const char *scratch, const char *output, 
     if (!bundle_write(ctx, packer.files, scratch, staged.temporary))
         return false;
     bundling->size = stat(staged.temporary, &status) == 0 ? (uint64_t)status.st_size : 0;
-    file_stage_permissions(arena, &staged, bundling->inputs.project.spec);
+    file_stage_permissions(
+        arena, &staged,
+        text_or(bundling->inputs.spec.most_private_file, bundling->inputs.project.spec));
     return path_is_bundle(output) ? file_commit(ctx, &staged)
                                   : user_file_commit(ctx, &(UserFile){output, ""}, &staged);
 }

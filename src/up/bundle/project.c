@@ -2,9 +2,8 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "base/quote.h"
-#include "base/secret.h"
 #include "spec/node.h"
+#include "spec/redact.h"
 #include "up/bundle/packer.h"
 #include "up/source_files.h"
 
@@ -29,26 +28,6 @@ const char *project_relative(const Packer *packer, const char *source)
 const char *project_member(Arena *arena, const char *relative)
 {
     return text_format(arena, BUNDLE_PROJECT "%s", path_normalize(arena, relative));
-}
-
-/* A setting under `env` keeps its line, with a variable in the place of the secret. */
-static const char *spec_redact(const Packer *packer, const char *text)
-{
-    Arena *arena = packer->ctx->arena;
-    Node root;
-    text = secrets_replace(arena, text);
-    if (!yaml_parse(packer->ctx, text, "dodai.yaml", &root))
-        return NULL;
-    Nodes settings = node_child(&root, "env").children;
-    for (size_t i = settings.count; i--;) {
-        const Node *setting = &settings.items[i];
-        const char *value = text_or(setting->text, ""),
-                   *public = setting_redact(arena, (Pair){setting->key, value});
-        if (!text_equal(public, value))
-            text = text_format(arena, "%.*s%s%s", (int)setting->start, text,
-                               quote_yaml_text(arena, public), text + setting->end);
-    }
-    return text;
 }
 
 /* Returns whether the file has lost anything. */
@@ -77,7 +56,7 @@ static bool input_pack(Packer *packer, const char *path)
     const char *text = file_read_input(ctx, path, SPEC_SIZE_LIMIT);
     if (!text)
         return false;
-    const char *public = secrets_replace(ctx->arena, text);
+    const char *public = spec_text_redact(ctx->arena, path, text);
     if (redaction_report(packer, relative, text, public))
         return packer_add_text(packer, project_member(ctx->arena, relative), public);
     packer_add(packer, (BundleFile){project_member(ctx->arena, relative), path});
@@ -93,9 +72,8 @@ static bool from_pack(Packer *packer)
         array_each (line, lists[i])
             if (!input_pack(packer, line->where.file))
                 return false;
-    const char *flat = spec_redact(packer, packer->inputs->flat);
-    return flat && input_pack(packer, spec->from.value) &&
-           packer_add_text(packer, BUNDLE_FLAT_SPEC, flat);
+    const char *flat = spec_text_redact(packer->ctx->arena, BUNDLE_FLAT_SPEC, packer->inputs->flat);
+    return input_pack(packer, spec->from.value) && packer_add_text(packer, BUNDLE_FLAT_SPEC, flat);
 }
 
 bool project_pack(Packer *packer, const char *lock_text)
@@ -105,9 +83,7 @@ bool project_pack(Packer *packer, const char *lock_text)
         return false;
     if (!inputs->yaml)
         return true;
-    const char *public = spec_redact(packer, inputs->yaml);
-    if (!public)
-        return false;
+    const char *public = spec_text_redact(packer->ctx->arena, inputs->project.spec, inputs->yaml);
     redaction_report(packer, inputs->project.spec, inputs->yaml, public);
     return packer_add_text(packer, BUNDLE_PROJECT "/dodai.yaml", public) &&
            (!inputs->spec.from.value || from_pack(packer));
@@ -133,11 +109,15 @@ static bool is_listed(Arena *arena, const Map *listed, const char *path)
 }
 
 /* Hidden files, keys and the installers' settings are where logins are kept. */
-static bool is_private(const char *path)
+static bool is_private(Arena *arena, const char *path)
 {
+    /* The same ending serves certificates, which a package may need. */
+    if (text_ends(path, ".pem"))
+        return strstr(text_or(file_read_regular(arena, path), ""), "PRIVATE KEY-----");
     return patterns_match(STRINGS(".*", "*.env", "*.key", "*.p12", "*.pfx", "id_rsa*", "id_ecdsa*",
                                   "id_ed25519*", "_netrc", "pip.conf", "pip.ini", "uv.toml",
-                                  "auth.toml", "condarc", "credentials", "credentials.json"),
+                                  "pdm.toml", "poetry.toml", "auth.toml", "condarc", "credentials",
+                                  "credentials.json"),
                           path_name(path));
 }
 
@@ -154,7 +134,7 @@ Strings directory_files(const Packer *packer, const char *directory)
     array_each (path, all) {
         const char *relative = text_after(*path, prefix),
                    *real = text_or(path_real(arena, *path), "");
-        if ((is_private(relative) && !strings_contain(metadata, real)) ||
+        if ((is_private(arena, *path) && !strings_contain(metadata, real)) ||
             (known.count ? !is_listed(arena, &listed, relative)
                          : patterns_match(STRINGS("build/*", "dist/*"), relative)) ||
             text_after(real, packer->workspace->scratch) ||
@@ -171,19 +151,38 @@ Strings directory_files(const Packer *packer, const char *directory)
 
 static bool names_indexes(const char *path)
 {
-    return patterns_match(STRINGS("dodai.yaml", "pyproject.toml", "setup.cfg", "*requirements*.txt",
-                                  "*requirements*.in", "constraints*.txt", "environment*.y*ml",
-                                  "uv.lock", "pylock*.toml", "poetry.lock", "Pipfile*"),
+    return patterns_match(STRINGS("dodai.yaml", "pyproject.toml", "pixi.toml", "setup.cfg",
+                                  "tox.ini", "*requirements*.txt", "*requirements*.in",
+                                  "constraints*.txt", "env*.y*ml", "conda*.y*ml", "*.lock",
+                                  "pylock*.toml", "Pipfile*"),
                           path_name(path)) ||
            text_matches(path, "*requirements/*.txt");
+}
+
+/* A requirements file may have any name, but so may a package's data, which must stay as it is. */
+static bool has_pip_addresses(const char *path)
+{
+    if (!patterns_match(STRINGS("*.txt", "*.in"), path))
+        return false;
+    Arena scratch = {0};
+    bool has_any = false;
+    Strings lines =
+        text_split(&scratch, file_try_read_input(&scratch, path, SPEC_SIZE_LIMIT), "\n");
+    array_each (line, lines)
+        has_any |= patterns_match(STRINGS("-*://*", "git+*://*", "* @ *://*"), *line);
+    arena_free(&scratch);
+    return has_any;
 }
 
 const char *file_redact(const Packer *packer, const char *path)
 {
     Arena *arena = packer->ctx->arena;
-    const char *text = names_indexes(path) ? file_try_read_input(arena, path, FOREIGN_SIZE_LIMIT)
-                                           : NULL,
-               *public = text ? secrets_replace(arena, text) : NULL;
+    const char *text = names_indexes(path) || has_pip_addresses(path)
+                           ? file_try_read_input(arena, path, FOREIGN_SIZE_LIMIT)
+                           : NULL;
+    if (!text)
+        return NULL;
+    const char *public = spec_text_redact(arena, path, text);
     return redaction_report(packer, path, text, public) ? public : NULL;
 }
 
