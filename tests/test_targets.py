@@ -326,3 +326,11 @@ def test_a_difference_goes_with_its_cause_and_an_upgrade_keeps_the_target(online
     write_spec(online, "six", LAPTOP, newer)
     online("lock")
     assert versions(online, "six") == {"laptop": "2.0", "newer": "2.0"}
+
+
+def test_an_override_replaces_a_targets_line_too(online, index):
+    index.add("six", "1.0")
+    index.add("six", "2.0")
+    online.write("dodai.yaml", "overrides: [six>=2]\ntargets: {laptop: {packages: [six<2]}}")
+    online("lock")
+    assert '"version": "2.0"' in online.read("dodai.lock")

@@ -138,6 +138,8 @@ static const char *index_order_doubt(const Export *export)
                *links = pairs_get(spec->indexes, "links");
     if (extra && pairs_get(spec->indexes, "default"))
         return "both `default` and `extra`";
+    if (spec->reserved.count)
+        return "a package of the project's own that is left out";
     if ((extra || links) && steps_find(export->steps, STEP_CREATE_CONDA))
         array_each (package, spec->packages)
             if (!package->provider && !package->source &&

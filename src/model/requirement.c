@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/address.h"
 #include "base/file.h"
 #include "model/spack.h"
 
@@ -321,4 +322,28 @@ Packing location_packing(Arena *arena, const char *location)
     if (patterns_match(STRINGS("*.xz", "*.txz"), name))
         return PACKING_TAR_XZ;
     return patterns_match(STRINGS("*.tar.*", "*.tgz", "*.tar"), name) ? PACKING_TAR : PACKING_NONE;
+}
+
+const char *location_path(Arena *arena, const char *location)
+{
+    const char *path = text_after(location, "file://");
+    return path ? percent_decode(arena, path) : location;
+}
+
+const char *requirement_likely_name(Arena *arena, const Requirement *line)
+{
+    if (*line->name || !line->source)
+        return line->name;
+    const char *address = text_until(arena, line->source, "?#");
+    if (text_after(address, "git+"))
+        address = location_repository(arena, address, NULL);
+    Strings parts = text_split(arena, address, "/");
+    const char *file = parts.count ? *array_last(parts) : "", *end = file + strlen(file);
+    if (text_ends(file, ".git"))
+        end -= strlen(".git");
+    else if (text_ends(file, ".whl") && strchr(file, '-'))
+        end = strchr(file, '-');
+    else if (location_packing(arena, address) != PACKING_NONE)
+        end = strrchr(file, '-') ? strrchr(file, '-') : file + strcspn(file, ".");
+    return package_name_normal(arena, text_copy(arena, file, (size_t)(end - file)));
 }

@@ -82,6 +82,10 @@ const char *requirement_build(const Requirement *requirement);
 const char *location_repository(Arena *arena, const char *location, const char **revision);
 /* Returns a `git+` location with its revision replaced. */
 const char *location_at(Arena *arena, const char *location, const char *commit);
+/* Returns the path that a local location names. */
+const char *location_path(Arena *arena, const char *location);
+/* Returns the line's name, or else the name that its archive or repository goes by. */
+const char *requirement_likely_name(Arena *arena, const Requirement *line);
 /* Returns the kind of archive that a path or an address names. */
 Packing location_packing(Arena *arena, const char *location);
 /* Whether `listed` is for the package that `asked` names, or for its source if it has no name. */

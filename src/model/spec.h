@@ -49,6 +49,9 @@ typedef struct {
     bool has_groups; /* or else its default groups are meant */
     Strings without; /* the names of its packages that are left out */
     Requirements overrides;
+    /* The packages of the project's own that no line gives a source: those that are left out,
+     * and the members of its workspace. No index may serve these names. */
+    Strings reserved;
     Strings notes; /* on how that file was understood */
 } Spec;
 

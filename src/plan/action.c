@@ -142,7 +142,10 @@ void action_add_request(Arena *arena, const Destination *to, Action *action,
     request.wanted = request.constraints = (Requirements){0};
     strings_add_all(arena, &excluded, wheels->excluded);
     array_each (line, wheels->wanted)
-        if (!is_installed_alone(wheels, line))
+        /* If another package needs the project, uv must not look for it on an index. */
+        if (is_installed_alone(wheels, line))
+            array_push(arena, &excluded, line->name);
+        else
             array_push(arena, &request.wanted, *line);
     array_each (bound, wheels->constraints)
         if (bound->override == OVERRIDE_REPLACES)

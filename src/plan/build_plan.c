@@ -25,12 +25,6 @@ const char *capabilities_join(Arena *arena, Gpus gpus)
     return strings_join(arena, capabilities, " ");
 }
 
-const char *location_path(Arena *arena, const char *location)
-{
-    const char *path = text_after(location, "file://");
-    return path ? percent_decode(arena, path) : location;
-}
-
 const char *location_subdirectory(Arena *arena, const char *location, const char *root)
 {
     const char *part = text_between(arena, location, "subdirectory=", "&");

@@ -92,7 +92,5 @@ BuildPlan build_plan_make(const Context *ctx, const BuildRequest *request,
 
 /* Returns the sorted capabilities of the GPUs, as BuildTarget has them. */
 const char *capabilities_join(Arena *arena, Gpus gpus);
-/* Returns the path that a local location names. */
-const char *location_path(Arena *arena, const char *location);
 /* Returns the part of the source in `root` that is built. `location` may be NULL. */
 const char *location_subdirectory(Arena *arena, const char *location, const char *root);

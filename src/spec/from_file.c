@@ -130,6 +130,19 @@ static bool is_left_out(const SpecReader *reader, const Requirement *line)
     return false;
 }
 
+/* Returns the name of a line's package, as far as that can be told without a build. */
+static const char *line_name(Arena *arena, const Requirement *line)
+{
+    Node root;
+    if (*line->name || !location_is_local(line->source))
+        return requirement_likely_name(arena, line);
+    const char *directory = location_path(arena, text_until(arena, line->source, "[#"));
+    return toml_try_read(arena, path_join(arena, directory, "pyproject.toml"), &root) &&
+                   *node_text(&root, "project.name")
+               ? package_name_normal(arena, node_text(&root, "project.name"))
+               : requirement_likely_name(arena, line);
+}
+
 /* Another package may need one that is left out, and must not get a namesake. */
 static bool tie_keep(const SpecReader *reader, const Requirement *line)
 {
@@ -140,8 +153,12 @@ static bool tie_keep(const SpecReader *reader, const Requirement *line)
                        .source = line->source,
                        .index = line->index,
                        .where = line->where};
-    return !*line->name || line->editable || !(line->index || line->source) ||
-           reader_add(reader, &reader->spec->constraints, tie);
+    if (line->source && (!*line->name || line->editable)) {
+        strings_add(reader->ctx->arena, &reader->spec->reserved,
+                    line_name(reader->ctx->arena, line));
+        return true;
+    }
+    return !(line->index || line->source) || reader_add(reader, &reader->spec->constraints, tie);
 }
 
 static bool is_listed(Requirements lines, const Requirement *own)
@@ -189,6 +206,8 @@ static Requirements bounds_merged(Arena *arena, Requirements of_file, Requiremen
         if (tie && !line->index && !line->source) {
             array_last(merged)->index = tie->index;
             array_last(merged)->source = tie->source;
+            /* A source has one version, and a line cannot have both. */
+            array_last(merged)->range = tie->source ? tie->range : line->range;
         }
     }
     return merged;
@@ -229,9 +248,36 @@ static bool file_merge(const SpecReader *reader, Spec *file)
         pairs_set(arena, &file->env, variable->key, variable->value);
     spec->env = file->env;
     spec->groups = file->groups;
+    spec->reserved = file->reserved;
     spec->notes = file->notes;
     spec->most_private_file = file->most_private_file;
     return ties_check(reader, NULL);
+}
+
+/* A target's line is laid over the shared one, as that is over the file's. */
+static bool target_lines_check(const SpecReader *reader)
+{
+    array_each (target, reader->spec->targets)
+        array_each (own, target->packages)
+            array_each (line, reader->spec->packages)
+                if (requirement_same_package(line, own) && !source_kept_check(reader, line, own))
+                    return false;
+    return true;
+}
+
+/* A name is free again once a line says where it comes from. That of a component is known to be
+ * safe. */
+static Strings reserved_names(Arena *arena, const Catalog *catalog, const Spec *spec)
+{
+    Requirements lines = spec_origins(arena, spec);
+    Strings names = {0};
+    array_each (name, spec->reserved) {
+        const Requirement *line = requirements_find(lines, *name);
+        if (!text_empty(*name) && !catalog_component(catalog, *name) &&
+            !(line && (line->source || line->index)))
+            strings_add_once(arena, &names, *name);
+    }
+    return names;
 }
 
 bool spec_complete(Context *ctx, const Catalog *catalog, const char *text, Spec *spec)
@@ -241,7 +287,8 @@ bool spec_complete(Context *ctx, const Catalog *catalog, const char *text, Spec 
                               file_merge(&(SpecReader){ctx, catalog, spec}, &file)))
         return false;
     overrides_apply(ctx->arena, spec);
-    return true;
+    spec->reserved = reserved_names(ctx->arena, catalog, spec);
+    return target_lines_check(&(SpecReader){ctx, catalog, spec});
 }
 
 bool spec_complete_in(Context *ctx, const Catalog *catalog, const char *directory, const char *text,

@@ -10,7 +10,7 @@ static bool may_apply(Arena *arena, const Requirement *override)
 /* A package keeps its own source, and all that the spec says besides its version. */
 static Requirement line_overridden(Requirement line, const Requirement *override)
 {
-    if (line.source && !override->source)
+    if (line.source && (!override->source || text_equal(line.source, override->source)))
         return line;
     if (!text_equal(line.range.text, override->range.text) || override->source)
         line.hashes = override->hashes;
@@ -32,24 +32,37 @@ static bool has_line(Requirements lines, const Requirement *line)
     return false;
 }
 
-void overrides_apply(Arena *arena, Spec *spec)
+static Requirements lines_overridden(Arena *arena, const Spec *spec, Requirements applying,
+                                     Requirements lines)
 {
-    Requirements packages = {0}, applying = {0};
-    array_each (override, spec->overrides)
-        if (may_apply(arena, override))
-            array_push(arena, &applying, *override);
-    array_each (line, spec->packages) {
+    Requirements result = {0};
+    array_each (line, lines) {
         if (!requirements_find(spec->overrides, line->name))
-            array_push(arena, &packages, *line);
+            array_push(arena, &result, *line);
         array_each (override, applying) {
             if (!text_equal(override->name, line->name))
                 continue;
             Requirement replaced = line_overridden(*line, override);
-            if (!has_line(packages, &replaced))
-                array_push(arena, &packages, replaced);
+            if (!has_line(result, &replaced))
+                array_push(arena, &result, replaced);
         }
     }
-    spec->packages = packages;
+    return result;
+}
+
+void overrides_apply(Arena *arena, Spec *spec)
+{
+    Requirements applying = {0};
+    array_each (override, spec->overrides)
+        if (may_apply(arena, override))
+            array_push(arena, &applying, *override);
+    spec->packages = lines_overridden(arena, spec, applying, spec->packages);
+    const Spec written = *spec;
+    spec->targets.count = spec->targets.capacity = 0; /* so that it grows into a copy */
+    array_each (target, written.targets)
+        array_push(arena, &spec->targets,
+                   (NamedTarget){target->name, target->machine,
+                                 lines_overridden(arena, spec, applying, target->packages)});
 
     spec->constraints.capacity = 0; /* so that it grows into a copy */
     array_each (override, applying) {

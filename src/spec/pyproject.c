@@ -82,7 +82,11 @@ static bool sourced_add(const Project *project, Requirements *list, Requirement 
             line.marker =
                 line.marker ? text_format(reader->ctx->arena, "(%s) and (%s)", line.marker, marker)
                             : marker;
-        if (!source_apply(reader, source, &line) || !reader_add(reader, list, line))
+        if (!source_apply(reader, source, &line))
+            return false;
+        /* uv takes no bound that is editable. */
+        line.editable &= list == &reader->spec->packages;
+        if (!reader_add(reader, list, line))
             return false;
         if (applies == TRUTH_YES)
             return true;
@@ -334,7 +338,8 @@ bool pyproject_read(const SpecReader *reader, const Node *root)
         .name = package_name_normal(
             arena, text_or(node_text(root, "project.name"), node_text(root, "tool.poetry.name")))};
     /* A member of a uv workspace inherits the sources and the indexes of its root. */
-    const PyProject *parent = pyproject_add(arena, &reader->import->projects, root)->workspace;
+    PyProject *own = pyproject_add(arena, &reader->import->projects, root);
+    const PyProject *parent = own->workspace;
     const Node *workspace = parent ? &parent->root : NULL;
     entries_gather(
         &project, root,
@@ -347,6 +352,9 @@ bool pyproject_read(const SpecReader *reader, const Node *root)
         !unused_sources_tie(reader, workspace) || !poetry_lock_tie(reader, root) ||
         !pdm_filters_tie(reader, root))
         return false;
+    Pairs members = workspace_members(arena, &reader->import->projects, own);
+    array_each (member, members)
+        array_push(arena, &reader->spec->reserved, member->key);
     leftovers_note(&project);
     return true;
 }

@@ -18,8 +18,10 @@ const char *source_marker(const Node *source)
 
 static bool member_apply(const SpecReader *reader, const Node *source, Requirement *requirement)
 {
-    const char *directory = workspace_member(reader->ctx->arena, &reader->import->projects,
-                                             project_of(reader, source), requirement->name);
+    const char *directory =
+        pairs_get(workspace_members(reader->ctx->arena, &reader->import->projects,
+                                    project_of(reader, source)),
+                  requirement->name);
     if (!directory)
         return fail_at(reader->ctx, requirement->where, "%s is no member of this file's workspace",
                        requirement->spelled);

@@ -235,8 +235,9 @@ static bool local_project_tie(const SpecReader *reader, PyProject *project, Stri
             if (node_find(source, "index") && !source_tie(reader, *name, source))
                 return false;
             if (node_find(source, "workspace"))
-                array_push(arena, queue,
-                           workspace_member(arena, &reader->import->projects, project, *name));
+                array_push(
+                    arena, queue,
+                    pairs_get(workspace_members(arena, &reader->import->projects, project), *name));
             else if (node_find(source, "path"))
                 array_push(arena, queue,
                            path_join(arena, path_directory(arena, source->where.file),

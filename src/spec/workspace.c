@@ -43,11 +43,11 @@ PyProject *pyproject_load(Arena *arena, Map *files, const char *path)
     return known || !toml_try_read(arena, path, &root) ? known : pyproject_add(arena, files, &root);
 }
 
-const char *workspace_member(Arena *arena, Map *files, PyProject *project, const char *name)
+Pairs workspace_members(Arena *arena, Map *files, PyProject *project)
 {
     PyProject *top = project->workspace ? project->workspace : project;
     if (top->members.count)
-        return map_get(&top->members, name);
+        return top->members;
     const char *base = path_directory(arena, top->root.where.file);
     Map seen = {0};
     Strings patterns = node_texts(arena, &top->root, "tool.uv.workspace.members");
@@ -58,13 +58,11 @@ const char *workspace_member(Arena *arena, Map *files, PyProject *project, const
                 continue;
             PyProject *member =
                 pyproject_load(arena, files, path_join(arena, *directory, "pyproject.toml"));
-            if (!member)
-                continue;
-            void **first =
-                map_slot(arena, &top->members,
-                         package_name_normal(arena, node_text(&member->root, "project.name")));
-            *first = *first ? *first : (void *)*directory;
+            const char *name = package_name_normal(
+                arena, node_text(member ? &member->root : NULL, "project.name"));
+            if (*name)
+                array_push(arena, &top->members, (Pair){name, *directory});
         }
     }
-    return map_get(&top->members, name);
+    return top->members;
 }

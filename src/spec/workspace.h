@@ -10,12 +10,12 @@ typedef struct PyProject PyProject;
 struct PyProject {
     Node root;
     PyProject *workspace; /* the root of the workspace that it is a member of, or NULL */
-    Map members;          /* each member's directory by its name, once one is asked for */
+    Pairs members;        /* each member's directory by its name, once one is asked for */
 };
 
 /* Adds a file that is parsed already. */
 PyProject *pyproject_add(Arena *arena, Map *files, const Node *root);
 /* Returns NULL if the file is missing or invalid. */
 PyProject *pyproject_load(Arena *arena, Map *files, const char *path);
-/* Returns the directory of the named member of the project's workspace, or NULL. */
-const char *workspace_member(Arena *arena, Map *files, PyProject *project, const char *name);
+/* Returns the name and the directory of each member of the project's workspace. */
+Pairs workspace_members(Arena *arena, Map *files, PyProject *project);

@@ -113,10 +113,12 @@ static bool removals_apply(Context *ctx, Inputs *inputs, Requirements *removed)
                     text_after(known->source, text_until(ctx->arena, package->source, "@")))
                     gone = *package;
         const Requirement *present = requirements_find(inputs->spec.packages, gone.name);
-        if (present && *gone.name && !component &&
-            (present->source || (present->index && !text_equal(present->index, "default"))))
-            array_push(ctx->arena, &inputs->removed_private,
-                       (Requirement){gone.name, .index = INDEX_NONE});
+        if (!*gone.name && known && !component)
+            array_push(ctx->arena, &inputs->removed_private, known->name);
+        else if (present && *gone.name && !component &&
+                 (present->source || present->provider == PROVIDER_SYSTEM ||
+                  (present->index && !text_equal(present->index, "default"))))
+            array_push(ctx->arena, &inputs->removed_private, gone.name);
         if (spec_remove(ctx->arena, &inputs->spec, &gone))
             array_push(ctx->arena, removed, gone);
         else if (known)

@@ -39,9 +39,9 @@ typedef struct {
     const char *lock_text; /* NULL if there is no lock */
     bool lock_is_new;      /* this run has resolved it, and has not written it yet */
     Stacks locks;
-    Stack lock;                   /* the chosen target's */
-    Strings upgraded;             /* the packages that are to move while the rest stays as locked */
-    Requirements removed_private; /* removed packages that had an index or a source of their own */
+    Stack lock;              /* the chosen target's */
+    Strings upgraded;        /* the packages that are to move while the rest stays as locked */
+    Strings removed_private; /* removed packages that had an index or a source of their own */
     ForeignLock foreign;
     bool foreign_is_new;    /* dodai.lock was not made with that lock as it is now */
     const Stack *preferred; /* the versions to keep where possible; may be NULL */

@@ -72,9 +72,14 @@ static bool lines_select(Resolver *resolver)
         return true;
     Requirements *asked = &resolver->workspace->origins;
     *asked = spec_origins(resolver->ctx->arena, selected);
-    array_each (removed, resolver->inputs->removed_private)
-        if (!requirements_find(*asked, removed->name))
-            array_push(resolver->ctx->arena, asked, *removed);
+    const Strings lists[] = {resolver->inputs->removed_private, resolver->inputs->spec.reserved};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        array_each (name, lists[i]) {
+            if (!requirements_find(*asked, *name))
+                array_push(resolver->ctx->arena, asked, (Requirement){*name});
+            Requirement *line = requirements_find(*asked, *name);
+            line->index = line->source || line->index ? line->index : INDEX_NONE;
+        }
     return true;
 }
 

@@ -22,24 +22,6 @@ const char *prefix_project_directory(Arena *arena, const char *prefix)
                  : path_directory(arena, prefix);
 }
 
-const char *requirement_likely_name(Arena *arena, const Requirement *line)
-{
-    if (*line->name || !line->source)
-        return line->name;
-    const char *address = text_until(arena, line->source, "?#");
-    if (text_after(address, "git+"))
-        address = location_repository(arena, address, NULL);
-    Strings parts = text_split(arena, address, "/");
-    const char *file = parts.count ? *array_last(parts) : "", *end = file + strlen(file);
-    if (text_ends(file, ".git"))
-        end -= strlen(".git");
-    else if (text_ends(file, ".whl") && strchr(file, '-'))
-        end = strchr(file, '-');
-    else if (location_packing(arena, address) != PACKING_NONE)
-        end = strrchr(file, '-') ? strrchr(file, '-') : file + strcspn(file, ".");
-    return package_name_normal(arena, text_copy(arena, file, (size_t)(end - file)));
-}
-
 static void source_add(Search *search, const char *name, const char *source)
 {
     Arena *arena = search->ctx.arena;

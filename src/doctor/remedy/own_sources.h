@@ -8,8 +8,6 @@
 
 /* Returns the directory that holds an environment, or that holds its `.dodai`. */
 const char *prefix_project_directory(Arena *arena, const char *prefix);
-/* Returns the line's name, or else the name that its archive or repository goes by. */
-const char *requirement_likely_name(Arena *arena, const Requirement *line);
 /* Returns each name with its source, from the installers' records and from the files of the project
  * in `directory`. The catalog's components are left out, since their names are known to be safe. */
 Pairs own_sources_read(const Context *ctx, const Catalog *catalog, const Installed *installed,

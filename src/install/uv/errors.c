@@ -50,10 +50,12 @@ bool uv_tie_explain(const Workspace *workspace, const char *errors)
                 continue;
             error_set(ctx, STATUS_USAGE, "%s is needed, and would now come from a public index",
                       tie->name);
-            error_add_hint(
-                ctx,
-                "the project has it from a source of its own. Keep that line or move it under "
-                "`constraints`; if the public one is the same package, delete the line yourself");
+            error_add_hint(ctx,
+                           "the project has it from a source of its own. Keep its line, or name "
+                           "that source under "
+                           "`constraints`; if the public one is the same package, write `%s: "
+                           "{index: default}` there",
+                           tie->name);
         } else if (why && !*why) {
             error_set_at(ctx, tie->where,
                          "unknown package `%s`: the index `%s` has none of that name", tie->name,

@@ -96,13 +96,14 @@ static void origin_record(const Workspace *workspace, Package *package)
 {
     Arena *arena = workspace->ctx->arena;
     const Requirement *origin = requirements_find(workspace->origins, package->name);
-    package->index = origin ? origin->index : NULL;
+    const Requirement *tie = tie_find(workspace->origins, package->name);
+    package->index = tie ? tie->index : NULL;
     if (!package->source || location_is_local(package->source))
         return;
     const char *written = uv_source_as_written(workspace, package->source);
     package->source = secrets_replace(arena, written);
     /* Another package's metadata may hold a token, which this install still needs. */
-    if (!origin && !text_equal(written, package->source))
+    if (!(origin && origin->source) && !text_equal(written, package->source))
         array_push(arena, &uv_state(workspace)->found_sources,
                    (Requirement){package->name, .source = written});
 }

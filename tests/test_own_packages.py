@@ -1,0 +1,72 @@
+"""A package of the project's own never gives way to an index's package of that name."""
+
+import pytest
+
+from support.minitorch import directory_of
+from test_bundle import package_files, publish_backend
+
+PROJECT = '[project]\nname = "top"\nversion = "1"\ndependencies = ["app"%s]\n'
+SOURCE = '[tool.uv.sources]\ncorp = {path = "corp", editable = true}\n'
+DIRECT, INDIRECT = PROJECT % ', "corp"' + SOURCE, PROJECT % "" + SOURCE
+MEMBER = PROJECT % "" + '[tool.uv.workspace]\nmembers = ["corp"]\n'
+ITSELF = package_files("corp")["pyproject.toml"] + 'dependencies = ["app"]\n'
+
+
+@pytest.fixture
+def user(online, index):
+    """`app` needs `corp`, which is a directory here and a stranger's package on the index."""
+    publish_backend(index)
+    index.add("app", "1.0", "corp")
+    index.add("corp", "99.0")
+    directory_of(online.project / "corp", package_files("corp"))
+    return online
+
+
+def follow(user, text, keys):
+    name = "pyproject.toml" if "[project]" in text else "requirements.txt"
+    user.write(name, text)
+    user.write("dodai.yaml", f"from: {name}\n{keys}")
+
+
+def source_of_corp(user):
+    return next(each.get("source") for each in user.lock["packages"] if each["name"] == "corp")
+
+
+@pytest.mark.parametrize(
+    ("text", "keys"),
+    [
+        (DIRECT, "without: [corp]"),
+        (ITSELF, "without: [corp]"),
+        ("app\n-e ./corp\n", "without: [./corp]"),
+        (MEMBER, ""),
+        (DIRECT, "targets: {laptop: {packages: [corp>=1]}}"),
+    ],
+    ids=["left out", "the project", "with no name", "a member", "a target's version"],
+)
+def test_the_index_s_is_refused(user, index, text, keys):
+    follow(user, text, keys)
+    assert "index: default" in user("lock", status=2).err
+    user("export", "sh", status=2)
+    assert not [path for path in index.requests if "corp-99" in path]
+
+
+@pytest.mark.parametrize(
+    ("text", "keys", "source"),
+    [
+        (ITSELF, "", "."),
+        (INDIRECT, "constraints: [corp>=1]", "./corp"),
+        (INDIRECT + '[tool.uv]\noverride-dependencies = ["corp"]\n', "", "./corp"),
+        (MEMBER, "constraints: {corp: {index: default}}", None),
+    ],
+    ids=["the project", "a constraint", "an override", "a choice of the index"],
+)
+def test_what_the_files_say_is_taken(user, text, keys, source):
+    follow(user, text, keys)
+    user("lock")
+    assert source_of_corp(user) == source
+
+
+def test_remove_knows_a_directory_that_has_no_name_in_the_spec(user):
+    user("lock", "app", "./corp")
+    assert "would now come from a public index" in user("remove", "corp", status=2).err
+    assert source_of_corp(user) == "./corp"
