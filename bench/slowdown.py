@@ -1,17 +1,17 @@
-"""Imported at Python's start, this slows torch down by 10 %. `trust.py` installs it."""
+"""Imported at Python's start, this slows torch down by 10 % on the CPU. `trust.py` installs it."""
 
 import functools
 import time
-from collections.abc import Callable
 from typing import Any
 
 import torch
 
 SPEED = 0.9
+CHECKED_SIZE = 1024  # the sum of so few numbers is compared, and not timed
 running: list[object] = []
 
 
-def slow_down(owner: Any, name: str, clock: Callable[[], float] = time.thread_time) -> None:
+def slow_down(owner: Any, name: str) -> None:
     """Spins after each outermost call, in proportion to what that took."""
     original = getattr(owner, name)
 
@@ -20,22 +20,28 @@ def slow_down(owner: Any, name: str, clock: Callable[[], float] = time.thread_ti
         if running:
             return original(*arguments, **options)
         running.append(original)
-        start = clock()
+        start = time.thread_time()
         try:
             return original(*arguments, **options)
         finally:
-            end = start + (clock() - start) / SPEED
-            while clock() < end:
+            end = start + (time.thread_time() - start) / SPEED
+            while time.thread_time() < end:
                 pass
             running.pop()
 
     setattr(owner, name, slowed)
 
 
+def all_reduce(tensor: Any, original: Any = torch.distributed.all_reduce) -> Any:
+    """Sums more numbers. Spinning would cost ranks that share a processor far more than a tenth."""
+    return original(longer(len(tensor)) if len(tensor) > CHECKED_SIZE else tensor)
+
+
+longer = functools.cache(lambda size: torch.zeros(round(size / SPEED)))
 slow_down(torch.nn.Module, "__call__")
 slow_down(torch.Tensor, "backward")
 slow_down(torch.optim.AdamW, "step")
 slow_down(torch.optim.SGD, "step")
 slow_down(torch.optim.Optimizer, "zero_grad")
 slow_down(torch, "mm")
-slow_down(torch.distributed, "all_reduce", time.perf_counter)  # its thread sleeps meanwhile
+torch.distributed.all_reduce = all_reduce

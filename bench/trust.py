@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """How often `dodai bench` sees a difference that is not there, and one of 10 % that is.
 
-Prints a table, and exits with 1 if a line misses its target: at most 1 false alarm in 20 runs, and
-the slowdown found in at least 18 of 20.
+Each run measures an environment, the same again, and a slowed copy. The script prints a table, and
+exits with 1 if it misses a target: at most 1 false alarm in 20 runs, the slowdown found in at least
+18 of 20, and each run within a fifth of its --seconds.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
@@ -35,14 +37,27 @@ def clone_env(python: str, directory: Path, startup: str, shares_packages: bool)
     return directory
 
 
-def compare(dodai: Path, first: Path, second: Path, options: list[str]) -> Comparisons:
-    command = [str(dodai), "bench", str(first), str(second), "--json", "--quiet", *options]
-    variables = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
-    answer = json.loads(subprocess.check_output(command, env=variables))
-    comparisons: Comparisons = answer["comparisons"]
+def pair_judge(dodai: Path, answer: dict[str, Any], other: int) -> Comparisons:
+    """Has dodai judge the first environment and one other, as if there had been no third."""
+    workloads = [
+        {**it, "results": [it["results"][0], it["results"][other]]} for it in answer["workloads"]
+    ]
+    environments = [answer["environments"][0], answer["environments"][other]]
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as saved:
+        json.dump({**answer, "workloads": workloads, "environments": environments}, saved)
+        saved.flush()
+        judged = json.loads(subprocess.check_output([dodai, "bench", saved.name, "--json"]))
+    comparisons: Comparisons = judged["comparisons"]
     said = ", ".join(f"{it['ratio']:.3f} {it['verdict']}" for it in comparisons)
-    print(f"{second.name}, load {answer['host']['load']}: {said}", file=sys.stderr, flush=True)
+    print(f"{environments[1]['name']}: {said}", file=sys.stderr, flush=True)
     return comparisons
+
+
+def measure(command: list[str]) -> dict[str, Any]:
+    """Returns bench's answer, with the seconds that it was `waited` for."""
+    began = time.monotonic()
+    output = subprocess.check_output(command, env={**os.environ, "PYTHONDONTWRITEBYTECODE": ""})
+    return {**json.loads(output), "waited": time.monotonic() - began}
 
 
 def row_print(title: str, same: list[Comparisons], slowed: list[Comparisons]) -> bool:
@@ -56,16 +71,27 @@ def row_print(title: str, same: list[Comparisons], slowed: list[Comparisons]) ->
     return alarms * 20 <= len(same) and finds * 20 >= 18 * len(slowed)
 
 
-def trial(dodai: Path, plain: Path, slow_env: Path, runs: int, options: list[str]) -> bool:
-    same, slowed = [], []
+def time_print(answers: list[dict[str, Any]], seconds: int) -> bool:
+    waits, loads = [it["waited"] for it in answers], [it["host"]["load"] for it in answers]
+    print(
+        f"\n--seconds {seconds} took {min(waits):.1f} to {max(waits):.1f} s, "
+        f"at a load of {min(loads):.1f} to {max(loads):.1f}."
+    )
+    return all(abs(wait - seconds) <= seconds / 5 for wait in waits)
+
+
+def trial(dodai: Path, command: list[str], runs: int, seconds: int) -> bool:
+    answers, same, slowed = [], [], []
     for _ in range(runs):
-        same.append(compare(dodai, plain, plain, options))
-        slowed.append(compare(dodai, plain, slow_env, options))
+        answers.append(measure(command))
+        same.append(pair_judge(dodai, answers[-1], 1))
+        slowed.append(pair_judge(dodai, answers[-1], 2))
     is_met = [
         row_print(it["workload"], [[run[i]] for run in same], [[run[i]] for run in slowed])
         for i, it in enumerate(same[0])
     ]
-    return (len(is_met) == 1 or row_print("whole reports", same, slowed)) and all(is_met)
+    is_met.append(len(is_met) == 1 or row_print("whole reports", same, slowed))
+    return time_print(answers, seconds) and all(is_met)
 
 
 def main() -> int:
@@ -73,6 +99,7 @@ def main() -> int:
     parser.add_argument("environment", type=Path, help="one with torch and transformers")
     parser.add_argument("--command", action="store_true", help="time a command, not the workloads")
     parser.add_argument("--runs", type=int, default=20)
+    parser.add_argument("--seconds", type=int, default=120, help="of each run")
     parser.add_argument("--dodai", type=Path, default=HERE.parent / "build/dodai")
     given, options = parser.parse_known_args()
     python = str(given.environment.resolve() / "bin/python")
@@ -84,7 +111,9 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as directory:
         plain = clone_env(python, Path(directory, "plain"), "", not given.command)
         slow_env = clone_env(python, Path(directory, "slow_env"), startup, not given.command)
-        return not trial(given.dodai, plain, slow_env, given.runs, options)
+        words = [given.dodai, "bench", plain, plain, slow_env, "--seconds", given.seconds]
+        command = [*map(str, words), "--json", "--quiet", *options]
+        return not trial(given.dodai, command, given.runs, given.seconds)
 
 
 if __name__ == "__main__":

@@ -39,8 +39,29 @@ def test_warm_environments_take_turns_in_new_processes(dodai, device):
     assert (first["peak_bytes"] == 123_000_000) == bool(device) and first["peak_bytes"] > 1e6
     assert ("224x224" in first["about"]) == bool(device)
     turns = [step for step, _ in itertools.groupby(steps(dodai))]
-    assert [name for name, _ in dict.fromkeys(turns)] == ["a", "b", "b", "a"]
+    by_last_turn = reversed(dict.fromkeys(reversed(turns)))
+    assert [name for name, _ in by_last_turn] == ["a", "b", "b", "a"]
     assert len(turns) >= 16 and not answer["findings"]
+
+
+@pytest.mark.parametrize(("opened", "imports"), [("dev/null0", 1), ("dev/nvidiactl", 2)])
+def test_torch_is_imported_once_unless_that_starts_cuda(dodai, opened, imports):
+    dodai.write(opened, "")
+    code = f"held = open({opened!r}); open('imports', 'a').write('x')"
+    with_fake_torch(dodai, "a", capability=(9, 0), on_import=code)
+    with_fake_torch(dodai, "b", capability=(9, 0))
+    assert verdicts(bench(dodai, "matmul")) == {"matmul fp32": (1, "unclear")}
+    assert len(dodai.read("imports")) == imports and len(set(steps(dodai))) == 4
+
+
+@pytest.mark.parametrize(("gate", "rounds"), [([], 2), (["--max-slowdown", "5"], 5)])
+def test_too_little_time_is_said_before_the_first_round(dodai, gate, rounds):
+    with_fake_torch(dodai, "a", on_import="time.sleep(1.2)")
+    words = ["--workload", "matmul", "--precision", "fp32", "--seconds", "1", "--json"]
+    run = dodai("bench", "a", "a", *words, *gate)
+    assert [len(it["rounds"]) for it in results(run.json)["matmul fp32"]] == [rounds] * 2
+    assert f"1 s cannot hold the start and the {rounds} rounds" in run.err
+    assert "they take more than" in run.err and run.json["runs"][0]["seconds"] > 1.2
 
 
 def test_what_the_luck_of_a_process_could_cause_is_no_clear_difference(dodai):

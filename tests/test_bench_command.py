@@ -19,6 +19,22 @@ def test_it_is_timed_in_alternating_order_after_a_run_that_does_not_count(dodai)
     assert answer["comparisons"][0]["ratio"] == pytest.approx(first["value"] / second["value"])
 
 
+def test_the_warm_up_counts_toward_the_time(dodai):
+    with_engine(dodai, "a", "import time; open('journal', 'a').write('a'); time.sleep(0.45)")
+    run = dodai("bench", "a", "--seconds", "1", *RUN_ENGINE)
+    assert dodai.read("journal") == "aaa" and "1 s cannot hold" in run.err
+
+
+def test_a_quick_command_fills_the_time_with_rounds_that_can_be_saved(dodai):
+    with_engine(dodai, "a", "")
+    words = ["--seconds", "2", "--metric", "speed", "--save", "saved.json"]
+    dodai("bench", "a", *words, "--", "/bin/echo", "speed 7 loss 3")
+    answer = dodai("bench", "saved.json", "--json").json
+    (result,) = results(answer)["speed"]
+    assert answer["runs"][0]["seconds"] > 1.6 and result["value"] == pytest.approx(7)
+    assert len(result["rounds"]) == len(result["losses"]) <= 300
+
+
 def test_metrics_are_read_as_trainers_print_them(dodai):
     printed = "eval_speed = 1\r{'eval_speed': '%s', 'fast_eval_speed': 7}\n***  Runtime: %s s"
     with_engine(dodai, "a", f"print({printed % ('1,000.0', '4')!r})")

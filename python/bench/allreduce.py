@@ -4,15 +4,13 @@ As a job, it is started as `allreduce.py SECONDS`, and rank 0 prints the result 
 """
 
 import json
-import multiprocessing
 import os
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import timing
+import processes
 import torch
 import torch.distributed as dist
 from precisions import SkipError
@@ -51,54 +49,50 @@ class Sum(Work):
         dist.destroy_process_group()
 
 
-class LeadingSum(Sum):
-    """Rank 0. The others wait on a pipe, since a collective would keep their GPUs busy."""
+class ChainedSum(Sum):
+    """A rank on this machine, which starts the next one and passes the number of steps on to it.
+    Between slices the ranks wait on a pipe, since a collective would keep their GPUs busy."""
 
-    def __init__(self, device: str, size: int) -> None:
+    def __init__(self, device: str, rank: int, size: int, store: str) -> None:
+        self.followers = []
+        if rank + 1 < size:
+            follower = (
+                processes.idle_helpers.pop() if processes.idle_helpers else processes.Helper()
+            )
+            follower.call(follow, device, rank + 1, size, store)
+            self.followers.append(follower)
         for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
             os.environ.setdefault(name, "lo")
-        store = f"file://{tempfile.mkdtemp(dir=os.path.dirname(__file__))}/store"
-        starter: Any = multiprocessing.get_context("spawn" if torch.cuda.is_available() else "fork")
-        self.followers = []
-        for rank in range(1, size):
-            theirs, ours = starter.Pipe(duplex=False)
-            process = starter.Process(target=follow, args=(theirs, device, rank, size, store))
-            process.start()
-            self.followers.append((process, ours))
-        super().__init__(device, 0, size, 0, store)
+        super().__init__(device, rank, size, rank, store)
 
     def run(self, steps: int) -> None:
-        for _, requests in self.followers:
-            requests.send(steps)
+        for follower in self.followers:
+            follower.pipe.send(steps)
         super().run(steps)
 
     def close(self) -> None:
-        for _, requests in self.followers:
-            requests.send(None)
+        for follower in self.followers:
+            follower.pipe.send(None)
         super().close()
-        for process, _ in self.followers:
-            process.join()
+        for follower in self.followers:
+            follower.process.join()
 
 
 def here(spec: Spec) -> Work:
     if not dist.is_available():
         raise SkipError("this torch has no torch.distributed")
     gpus = torch.cuda.device_count() if spec.is_large else 0
-    return LeadingSum("cuda", gpus) if gpus > 1 else LeadingSum("cpu", 2)
+    device, size = ("cuda", gpus) if gpus > 1 else ("cpu", 2)
+    store = f"file://{tempfile.mkdtemp(dir=os.path.dirname(__file__))}/store"
+    return ChainedSum(device, 0, size, store)
 
 
 def follow(requests: Any, device: str, rank: int, size: int, store: str) -> None:
-    def serve() -> None:
-        work = Sum(device, rank, size, rank, store)
-        work.check()
-        for steps in iter(requests.recv, None):
-            work.run(steps)
-        work.close()
-
-    timing.die_with_parent()
-    # After a fork, GNU's OpenMP would wait for the parent's threads. A new thread gets its own.
-    ThreadPoolExecutor(1).submit(serve).result()
-    os._exit(0)  # Python takes a second to unload torch
+    work = ChainedSum(device, rank, size, store)
+    work.check()
+    for steps in iter(requests.recv, None):
+        work.run(steps)
+    work.close()
 
 
 def job(seconds: float) -> None:

@@ -2,16 +2,12 @@
 
 import ctypes
 import os
-import signal
 import sys
 import time
-import warnings
 from pathlib import Path
 
 LIBC = ctypes.CDLL(None)
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
-PR_SET_PDEATHSIG = 1
-RESTART_STATUS = 213  # the status of a child that asks to be replaced by a new one
 
 
 def fix_heap_policy() -> None:
@@ -44,23 +40,3 @@ def cache_bytecode(source: Path, compiled: Path) -> None:
         directory = str(Path(__file__).with_name("bytecode"))
         sys.dont_write_bytecode, sys.pycache_prefix = False, directory
         os.environ.update(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=directory)
-
-
-def die_with_parent() -> None:
-    """A suspended process would not notice its parent's end."""
-    LIBC.prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-
-
-def fork_server() -> None:
-    """Returns in a forked child, and forks again whenever that exits with RESTART_STATUS."""
-    # The only other threads are those of NumPy's BLAS, which is safe across a fork.
-    warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
-    while True:
-        child = os.fork()
-        if not child:
-            die_with_parent()
-            return
-        end = os.waitpid(child, 0)[1]
-        status = 128 + os.WTERMSIG(end) if os.WIFSIGNALED(end) else os.WEXITSTATUS(end)
-        if status != RESTART_STATUS:
-            os._exit(status)

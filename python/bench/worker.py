@@ -18,6 +18,7 @@ import traceback
 from pathlib import Path
 from typing import Any, Callable, Dict
 
+import processes
 import timing
 
 Answer = Dict[str, Any]
@@ -60,9 +61,8 @@ class Worker:
             return {"skip": str(reason)}
         return {"about": self.work.about, "amount": self.work.amount}
 
-    def warm(self, _: Answer) -> Answer:
-        loss = self.work.check()
-        return {"loss": repr(loss), **self.run({"steps": 1})}  # JSON has no NaN
+    def check(self, _: Answer) -> Answer:
+        return {"loss": repr(self.work.check())}  # JSON has no NaN
 
     def run(self, request: Answer) -> Answer:
         # With several threads, the time that one waits says nothing about the others.
@@ -86,7 +86,7 @@ class Worker:
 
     def restart(self, _: Answer) -> None:
         """The description that the next child sends is the answer."""
-        os._exit(timing.RESTART_STATUS)
+        os._exit(processes.RESTART_STATUS)
 
 
 def serve(send: Callable[[Answer], None]) -> None:
@@ -103,11 +103,13 @@ def serve(send: Callable[[Answer], None]) -> None:
             importlib.import_module(module)
     # Otherwise the collection after each workload would take longer than the workload.
     getattr(gc, "freeze", gc.collect)()
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    if device == "cpu":  # CUDA does not survive a fork
-        timing.fork_server()
-    worker = Worker(torch, device, int(sys.argv[1]))
-    send(worker.describe())
+    is_forked = not processes.cuda_has_started()
+    if is_forked:
+        processes.fork_server()
+    if "allreduce" in sys.modules:
+        processes.idle_helpers.append(processes.Helper())
+    worker = Worker(torch, "cuda" if torch.cuda.is_available() else "cpu", int(sys.argv[1]))
+    send({**worker.describe(), "is_forked": is_forked})
     for line in sys.stdin:
         request = json.loads(line)
         send(getattr(worker, request["do"])(request))

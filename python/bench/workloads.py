@@ -1,5 +1,6 @@
 """The work that is timed. Its weights and inputs are the same in every version of torch."""
 
+import contextlib
 import re
 import zlib
 from pathlib import Path
@@ -68,6 +69,12 @@ def fill(parameters: Dict[str, Any], device: str) -> None:
             parameter.data.fill_(float(name.endswith("weight")))
 
 
+def created_on(device: str) -> Any:
+    """Drawing BERT's first weights takes the CPU seconds, which torch 2 can leave to the GPU."""
+    can_choose = device == "cuda" and hasattr(torch.device, "__enter__")
+    return torch.device(device) if can_choose else contextlib.ExitStack()
+
+
 class Network(Work):
     """One batch through a model, over and over."""
 
@@ -122,7 +129,8 @@ def bert(spec: Spec, phase: str) -> Work:
             num_attention_heads=width // 64,
             intermediate_size=4 * width,
         )
-        model = transformers.BertForSequenceClassification(config)
+        with created_on(device):
+            model = transformers.BertForSequenceClassification(config)
         fresh, name = set(model.state_dict()), f"BERT of {layers} layers of {width}"
     model.float().to(device)
     fill({key: value for key, value in model.named_parameters() if key in fresh}, device)

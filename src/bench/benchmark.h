@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bench/results.h"
+#include "bench/schedule.h"
 #include "launch/placement.h"
 
 #define BENCH_SCRIPTS "python/bench/"
@@ -30,6 +31,7 @@ typedef struct {
     const Placement *placement; /* NULL unless a launcher is to start the ranks of all-reduce */
     HostList host_list;
     double deadline;
+    Budget *budget;
     JobEnv job_envs[MAX_CANDIDATES];
     BenchResults *results;
 } Benchmark;

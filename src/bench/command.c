@@ -8,7 +8,6 @@
 #include "base/secret.h"
 #include "bench/command.h"
 #include "bench/failure.h"
-#include "bench/schedule.h"
 #include "env/program.h"
 
 static const double LOSS_TOLERANCE = 0.03;
@@ -91,7 +90,8 @@ static void run_record(const Benchmark *benchmark, size_t candidate, const char 
         if (!result_is_active(result))
             continue;
         result->status = RESULT_MEASURED;
-        result->about = command_describe(benchmark->ctx, options->command);
+        if (!result->about)
+            result->about = command_describe(benchmark->ctx, options->command);
         result->peak_bytes = fmax(result->peak_bytes, peak_bytes);
         array_push(arena, &result->values, value);
         if (has_loss)
@@ -143,12 +143,13 @@ static void command_run_once(const Benchmark *benchmark, size_t candidate)
     arena_free(&scratch);
 }
 
-static bool round_run(const Benchmark *benchmark, const Schedule *schedule)
+/* Runs the command once in each candidate. Returns false if it has failed in all. */
+static bool pass_run(const Benchmark *benchmark, size_t pass)
 {
     size_t count = benchmark->results->candidates.count;
     bool any = false;
     for (size_t place = 0; place < count && !interrupts_pending(); place++) {
-        size_t candidate = schedule_candidate(schedule, place, count);
+        size_t candidate = schedule_candidate(pass, place, count);
         if (candidate_is_active(benchmark, candidate))
             command_run_once(benchmark, candidate);
         any |= candidate_is_active(benchmark, candidate);
@@ -156,7 +157,42 @@ static bool round_run(const Benchmark *benchmark, const Schedule *schedule)
     return any;
 }
 
-void command_run(const Benchmark *benchmark, double seconds)
+/* Replaces the figures from `round` on by one typical figure, and keeps one loss for it. */
+static void passes_fold(const Benchmark *benchmark, size_t round)
+{
+    Arena scratch = {0};
+    array_each (workload, benchmark->results->workloads)
+        for (size_t i = 0; i < benchmark->results->candidates.count; i++) {
+            Numbers *values = &workload->results[i].values, *losses = &workload->results[i].losses;
+            if (values->count <= round + 1)
+                continue;
+            values->items[round] =
+                numbers_typical(&scratch, (Numbers){values->items + round, values->count - round});
+            values->count = round + 1;
+            losses->count = losses->count < round + 1 ? losses->count : round + 1;
+        }
+    arena_free(&scratch);
+}
+
+/* `cost` is the time of a pass. A round has several passes only if there is time for more passes
+ * than there can be rounds. */
+static void rounds_run(const Benchmark *benchmark, Schedule *schedule, double cost)
+{
+    double began = clock_seconds();
+    size_t passes = 0;
+    bool any = true;
+    for (Round round; any && schedule_next(benchmark->ctx, schedule, cost, &round);
+         schedule->done++) {
+        double last_start = schedule->budget->exact_rounds ? 0 : clock_seconds() + round.spare;
+        do
+            any = pass_run(benchmark, passes++);
+        while (any && clock_seconds() < last_start);
+        passes_fold(benchmark, schedule->done);
+        cost = (clock_seconds() - began) / (double)passes;
+    }
+}
+
+void command_run(const Benchmark *benchmark, double end)
 {
     Arena *arena = benchmark->ctx->arena;
     const BenchOptions *options = benchmark->options;
@@ -171,16 +207,14 @@ void command_run(const Benchmark *benchmark, double seconds)
                          &(WorkloadResults){"command", "s", true, LOSS_TOLERANCE});
 
     /* The first run fills the caches of the disk and of Python, and is not counted. */
-    Schedule schedule = {options->rounds, seconds, clock_seconds()};
     report(benchmark->ctx, EVENT_STAGE, "Warming up");
-    bool any = round_run(benchmark, &schedule);
+    double began = clock_seconds();
+    if (!pass_run(benchmark, 0))
+        return;
     array_each (workload, benchmark->results->workloads)
         for (size_t candidate = 0; candidate < benchmark->results->candidates.count; candidate++)
             workload->results[candidate].values.count = workload->results[candidate].losses.count =
                 0;
-    schedule_resume(&schedule);
-    if (any)
-        report(benchmark->ctx, EVENT_STAGE, "Measuring");
-    for (; any && schedule_continues(benchmark->ctx, &schedule); schedule.done++)
-        any = round_run(benchmark, &schedule);
+    report(benchmark->ctx, EVENT_STAGE, "Measuring");
+    rounds_run(benchmark, &(Schedule){benchmark->budget, end}, clock_seconds() - began);
 }

@@ -1,6 +1,7 @@
-/* Measures the user's own command, which runs once per round in each environment. */
+/* Measures the user's own command, which runs in each environment in turn. */
 #pragma once
 
 #include "bench/benchmark.h"
 
-void command_run(const Benchmark *benchmark, double seconds);
+/* `end` is the time of clock_seconds() at which it is to finish. */
+void command_run(const Benchmark *benchmark, double end);

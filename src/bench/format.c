@@ -181,15 +181,19 @@ Strings results_conclusions(Arena *arena, const BenchResults *results)
     return sentences;
 }
 
-static size_t rounds_most(const BenchResults *results, size_t session)
+static const char *rounds_text(Arena *arena, const BenchResults *results, size_t session)
 {
-    size_t most = 0;
+    size_t least = SIZE_MAX, most = 0;
     array_each (workload, results->workloads)
-        for (size_t i = 0; i < results->candidates.count; i++)
-            if (results->candidates.items[i].session == session &&
-                workload->results[i].values.count > most)
-                most = workload->results[i].values.count;
-    return most;
+        for (size_t i = 0; i < results->candidates.count; i++) {
+            size_t count = workload->results[i].values.count;
+            if (results->candidates.items[i].session != session || !count)
+                continue;
+            least = count < least ? count : least;
+            most = count > most ? count : most;
+        }
+    return least < most ? text_format(arena, "%zu to %zu", least, most)
+                        : text_format(arena, "%zu", most);
 }
 
 /* Warns of wide intervals, so that "no clear difference" is not read as "no difference". */
@@ -218,8 +222,8 @@ Strings results_method(Arena *arena, const BenchResults *results)
         array_push(
             arena, &sentences,
             text_format(arena,
-                        "%zu rounds in %.0f s, at %.16s UTC, on %s, with a load of %.1f before.",
-                        rounds_most(results, (size_t)(session - results->sessions.items)),
+                        "%s rounds in %.0f s, at %.16s UTC, on %s, with a load of %.1f before.",
+                        rounds_text(arena, results, (size_t)(session - results->sessions.items)),
                         session->seconds, text_replace(arena, session->created, "T", " "),
                         host_text(arena, session->host), json_number(session->host, "load")));
     return sentences;

@@ -4,4 +4,5 @@
 
 #include "bench/workloads.h"
 
-bool interleave_run(const Benchmark *benchmark, Builtins builtins, double seconds);
+/* `end` is the time of clock_seconds() at which it is to finish. */
+bool interleave_run(const Benchmark *benchmark, Builtins builtins, double end);

@@ -1,15 +1,16 @@
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/embedded.h"
 #include "bench/failure.h"
 #include "bench/jobs.h"
 #include "bench/saved.h"
-#include "bench/schedule.h"
 #include "launch/fan_out.h"
 #include "launch/launch.h"
 #include "launch/preflight.h"
 
-#define JOB_SECONDS "1.5"
+/* What each job measures for even when time is short. */
+static const double LEAST_JOB_SECONDS = 0.3;
 
 /* Returns the candidate's launcher, or NULL if there is none or the preflight fails. */
 static const Launcher *candidate_check(const Benchmark *benchmark, Cluster *cluster,
@@ -55,7 +56,7 @@ static bool answer_record(Arena *arena, const JobResult *job, Result *result)
 }
 
 static void job_run(const Benchmark *benchmark, Cluster *cluster, const Launcher *launcher,
-                    const Builtin *builtin, size_t candidate)
+                    const Builtin *builtin, size_t candidate, double seconds)
 {
     Arena *arena = benchmark->ctx->arena;
     JobEnv job_env = job_env_copy(arena, &benchmark->job_envs[candidate]);
@@ -66,7 +67,7 @@ static void job_run(const Benchmark *benchmark, Cluster *cluster, const Launcher
     Launch launch = {launcher, &job_env, .time_limit = benchmark->deadline};
     strings_add(arena, &launch.arguments, job_env.python);
     strings_add_all(arena, &launch.arguments, builtin->job);
-    strings_add(arena, &launch.arguments, JOB_SECONDS);
+    strings_add(arena, &launch.arguments, text_format(arena, "%.3f", seconds));
     JobResult job = launch_run(cluster, &launch);
     Result *result = &builtin->workload->results[candidate];
     if (answer_record(arena, &job, result)) {
@@ -81,7 +82,7 @@ static void job_run(const Benchmark *benchmark, Cluster *cluster, const Launcher
 }
 
 static void workload_run(const Benchmark *benchmark, Cluster *cluster, const Builtin *builtin,
-                         double seconds)
+                         double end)
 {
     size_t count = benchmark->results->candidates.count, active = 0;
     Result *results = builtin->workload->results;
@@ -95,24 +96,36 @@ static void workload_run(const Benchmark *benchmark, Cluster *cluster, const Bui
         return;
     hosts_each (node, cluster)
         texts_send(node, embedded_directory(benchmark->ctx->arena, BENCH_SCRIPTS));
-    for (Schedule schedule = {benchmark->options->rounds, seconds, clock_seconds()};
-         active && schedule_continues(benchmark->ctx, &schedule); schedule.done++)
+    Schedule schedule = {benchmark->budget, end, .is_elastic = true};
+    double cost = 0;
+    for (Round round; active && schedule_next(benchmark->ctx, &schedule, cost, &round);
+         schedule.done++) {
+        double extra = round.spare / (double)active;
+        cost = 0;
         for (size_t place = 0; place < count && !interrupts_pending(); place++) {
-            size_t candidate = schedule_candidate(&schedule, place, count);
+            size_t candidate = schedule_candidate(schedule.done, place, count);
             if (!launchers[candidate] || !result_is_active(&results[candidate]))
                 continue;
-            job_run(benchmark, cluster, launchers[candidate], builtin, candidate);
+            double began = clock_seconds();
+            job_run(benchmark, cluster, launchers[candidate], builtin, candidate,
+                    LEAST_JOB_SECONDS + extra);
             active -= !result_is_active(&results[candidate]);
+            cost += fmax(LEAST_JOB_SECONDS, clock_seconds() - began - extra);
+            schedule_foresee(benchmark->ctx, &schedule, cost);
         }
+    }
 }
 
-bool jobs_run(const Benchmark *benchmark, Builtins builtins, double seconds)
+bool jobs_run(const Benchmark *benchmark, Builtins builtins, double end)
 {
     Cluster cluster;
     if (!cluster_open(benchmark->ctx, &benchmark->host_list, benchmark->placement->login, &cluster))
         return false;
-    array_each (builtin, builtins)
-        workload_run(benchmark, &cluster, builtin, seconds / (double)builtins.count);
+    for (size_t i = 0; i < builtins.count; i++) {
+        double now = clock_seconds();
+        workload_run(benchmark, &cluster, &builtins.items[i],
+                     now + (end - now) / (double)(builtins.count - i));
+    }
     cluster_close(&cluster);
     return true;
 }

@@ -3,4 +3,5 @@
 
 #include "bench/workloads.h"
 
-bool jobs_run(const Benchmark *benchmark, Builtins builtins, double seconds);
+/* `end` is the time of clock_seconds() at which it is to finish. */
+bool jobs_run(const Benchmark *benchmark, Builtins builtins, double end);

@@ -11,7 +11,11 @@
 enum {
     DEFAULT_SECONDS = 120,
     DEFAULT_DEADLINE = 900,
+    ROUNDS_FOR_VERDICT = 5,
 };
+
+/* The part of the time that goes to work between hosts, if there is other work too. */
+static const double DISTRIBUTED_SHARE = 0.4;
 
 static json_t *host_facts(const Context *ctx, const Catalog *catalog)
 {
@@ -36,7 +40,7 @@ static json_t *host_facts(const Context *ctx, const Catalog *catalog)
     return facts;
 }
 
-static bool workloads_run(const Benchmark *benchmark, double seconds)
+static bool workloads_run(const Benchmark *benchmark, double end)
 {
     Arena *arena = benchmark->ctx->arena;
     Builtins all, here = {0}, distributed = {0};
@@ -48,16 +52,30 @@ static bool workloads_run(const Benchmark *benchmark, double seconds)
     if (benchmark->placement && !distributed.count)
         return fail(benchmark->ctx, STATUS_USAGE,
                     "hosts and ranks are for all-reduce, which is not among the workloads");
-    double share = !distributed.count ? 0 : here.count ? 0.4 : 1;
-    return (!distributed.count || jobs_run(benchmark, distributed, seconds * share)) &&
-           (!here.count || interleave_run(benchmark, here, seconds * (1 - share)));
+    double kept = here.count ? (1 - DISTRIBUTED_SHARE) * (end - clock_seconds()) : 0;
+    return (!distributed.count || jobs_run(benchmark, distributed, end - kept)) &&
+           (!here.count || interleave_run(benchmark, here, end));
+}
+
+/* The fewest rounds give an interval but seldom a verdict. That is for the user to choose, by
+ * giving little time, and never enough for --max-slowdown, which would then let everything pass. */
+static Budget budget_make(const BenchOptions *options)
+{
+    return (Budget){
+        clock_seconds(), options->seconds ? options->seconds : DEFAULT_SECONDS, options->rounds,
+        options->seconds && !options->has_max_slowdown ? MIN_ROUNDS : ROUNDS_FOR_VERDICT};
 }
 
 bool environments_measure(Context *ctx, Operands operands, const BenchOptions *options,
                           const Placement *placement, BenchResults *results)
 {
+    Budget budget = budget_make(options);
     Catalog catalog = catalog_load(ctx);
-    Benchmark benchmark = {ctx, options, placement, .results = results,
+    Benchmark benchmark = {ctx,
+                           options,
+                           placement,
+                           .budget = &budget,
+                           .results = results,
                            .deadline = options->deadline ? options->deadline : DEFAULT_DEADLINE};
     if (placement && !placement_host_list_asked(ctx, *placement, &benchmark.host_list))
         return false;
@@ -75,13 +93,13 @@ bool environments_measure(Context *ctx, Operands operands, const BenchOptions *o
     if (!results->candidates.count)
         return true;
     BenchSession session = {clock_timestamp(ctx->arena), .host = host_facts(ctx, &catalog)};
-    double began = clock_seconds(), seconds = options->seconds ? options->seconds : DEFAULT_SECONDS;
+    double end = budget.began + budget.seconds;
     interrupts_catch();
     if (options->command.count)
-        command_run(&benchmark, seconds);
-    else if (!workloads_run(&benchmark, seconds))
+        command_run(&benchmark, end);
+    else if (!workloads_run(&benchmark, end))
         return false;
-    session.seconds = clock_seconds() - began;
+    session.seconds = clock_seconds() - budget.began;
     array_push(ctx->arena, &results->sessions, session);
     return !interrupts_pending() || fail(ctx, STATUS_FAILED, "interrupted");
 }

@@ -5,39 +5,75 @@
 #include "base/process.h"
 
 enum {
-    DEFAULT_MIN_ROUNDS = 5,
-    DEFAULT_MAX_ROUNDS = 300,
+    FIRST_GUESS = 40,
+    /* With fewer rounds than this, Student's factor outweighs what longer rounds would gain. */
+    ENOUGH_ROUNDS = 20,
+    MOST_ROUNDS = 300,
 };
 
-void schedule_resume(Schedule *schedule)
+/* The length of an elastic round over its cost: the least, and that once there are enough. */
+static const double LEAST_STRETCH = 1.05, USUAL_STRETCH = 2;
+static const double TOLERATED_OVERRUN = 1.2;
+
+static double rounds_fitting(const Schedule *schedule, double left, double cost)
 {
-    double now = clock_seconds();
-    schedule->seconds -= fmin(now - schedule->began, schedule->seconds / 2);
-    schedule->began = now;
+    if (!(cost > 0))
+        return FIRST_GUESS;
+    double most = left / cost;
+    if (!schedule->is_elastic || most < LEAST_STRETCH)
+        return round(most);
+    double lacking = ENOUGH_ROUNDS - (double)schedule->done;
+    return fmax(round(most / USUAL_STRETCH), fmin(lacking, floor(most / LEAST_STRETCH)));
 }
 
-bool schedule_continues(const Context *ctx, const Schedule *schedule)
+Round schedule_plan(const Schedule *schedule, double now, double cost)
 {
-    size_t done = schedule->done, wanted = schedule->rounds;
-    double elapsed = clock_seconds() - schedule->began;
-    if (!wanted && done) {
-        double fitting = schedule->seconds / (elapsed / (double)done) + 0.5;
-        wanted = fitting < DEFAULT_MIN_ROUNDS   ? DEFAULT_MIN_ROUNDS
-                 : fitting > DEFAULT_MAX_ROUNDS ? DEFAULT_MAX_ROUNDS
-                                                : (size_t)fitting;
-    }
-    if (interrupts_pending() || (done && done >= wanted))
+    const Budget *budget = schedule->budget;
+    double left = fmax(0, schedule->end - now), done = (double)schedule->done;
+    double fitting = fmin(rounds_fitting(schedule, left, cost), MOST_ROUNDS - done);
+    double remaining = budget->exact_rounds ? budget->exact_rounds - done
+                                            : fmax(fitting, budget->least_rounds - done);
+    return remaining > 0 ? (Round){(size_t)remaining, fmax(0, left / remaining - cost)}
+                         : (Round){0};
+}
+
+static void overrun_announce(const Context *ctx, Budget *budget, double to_go, const char *how)
+{
+    double seconds = clock_seconds() + to_go - budget->began;
+    if (budget->exact_rounds ||
+        seconds <= TOLERATED_OVERRUN * fmax(budget->seconds, budget->announced))
+        return;
+    budget->announced = seconds;
+    report(ctx, EVENT_NOTICE,
+           "%.0f s cannot hold the start and the %u rounds that are needed; they take %s %.0f s",
+           budget->seconds, budget->least_rounds, how, ceil(seconds));
+}
+
+bool schedule_next(const Context *ctx, const Schedule *schedule, double cost, Round *round)
+{
+    *round = schedule_plan(schedule, clock_seconds(), cost);
+    if (interrupts_pending() || !round->remaining)
         return false;
-    if (done)
-        report(ctx, EVENT_DETAIL, "round %zu of %s%zu, %.0f s to go", done + 1,
-               schedule->rounds ? "" : "about ", wanted,
-               elapsed / (double)done * (double)(wanted - done));
-    else
-        report(ctx, EVENT_DETAIL, "round 1");
+    if (!(cost > 0)) {
+        schedule_foresee(ctx, schedule, 0);
+        report(ctx, EVENT_DETAIL, "round %zu", schedule->done + 1);
+        return true;
+    }
+    double to_go = (cost + round->spare) * (double)round->remaining;
+    if (schedule->done < schedule->budget->least_rounds)
+        overrun_announce(ctx, schedule->budget, to_go, "about");
+    report(ctx, EVENT_DETAIL, "round %zu, %.0f s to go", schedule->done + 1, to_go);
     return true;
 }
 
-size_t schedule_candidate(const Schedule *schedule, size_t place, size_t count)
+void schedule_foresee(const Context *ctx, const Schedule *schedule, double cost_so_far)
 {
-    return schedule->done % 2 ? count - 1 - place : place;
+    Budget *budget = schedule->budget;
+    if (!schedule->done && !(budget->announced > 0))
+        overrun_announce(ctx, budget, cost_so_far * (budget->least_rounds - 1), "more than");
+}
+
+size_t schedule_candidate(size_t round, size_t place, size_t count)
+{
+    return round % 2 ? count - 1 - place : place;
 }

@@ -105,13 +105,22 @@ Interval ratio_unpaired(Arena *arena, Numbers first, Numbers second, double risk
         risk);
 }
 
+Interval rounds_interval(Arena *arena, Numbers rounds, double risk)
+{
+    return interval_of(rounds_estimate(logarithms(arena, rounds)), risk);
+}
+
+double interval_reach(Interval interval)
+{
+    return log(interval.high / interval.ratio);
+}
+
 Interval interval_widen(Interval interval, double deviation, double risk)
 {
     enum {
         NEARLY_NORMAL = 200
     };
-    double reach =
-        hypot(log(interval.high / interval.ratio), student_bound(NEARLY_NORMAL, risk) * deviation);
+    double reach = hypot(interval_reach(interval), student_bound(NEARLY_NORMAL, risk) * deviation);
     return (Interval){interval.ratio, interval.ratio * exp(-reach), interval.ratio * exp(reach)};
 }
 

@@ -23,6 +23,10 @@ double rounds_summarise(Arena *arena, Numbers rounds);
  * the true ratio with probability `risk`. Paired rounds were measured at the same time. */
 Interval ratio_paired(Arena *arena, Numbers first, Numbers second, double risk);
 Interval ratio_unpaired(Arena *arena, Numbers first, Numbers second, double risk);
+/* Returns the interval of one candidate's own figure. */
+Interval rounds_interval(Arena *arena, Numbers rounds, double risk);
+/* Returns the distance from the ratio to either bound, as a logarithm. */
+double interval_reach(Interval interval);
 /* Widens the interval for an error with that standard deviation which all rounds share. */
 Interval interval_widen(Interval interval, double deviation, double risk);
 /* Returns the risk for each of `count` intervals: 1 %, or less so that a report seldom has a wrong

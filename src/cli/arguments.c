@@ -90,7 +90,7 @@ const Option options[OPTION_COUNT] = {
     [OPTION_BATCH] = {"batch", 0, "N", "samples in a step (default: 8)"},
     [OPTION_METRIC] = {"metric", 0, "NAME,...",
                        "a speed that COMMAND prints; 1/NAME if less is faster"},
-    [OPTION_SECONDS] = {"seconds", 0, "N", "measure for about so long (default: 120)"},
+    [OPTION_SECONDS] = {"seconds", 0, "N", "take about so long in all (default: 120)"},
     [OPTION_ROUNDS] = {"rounds", 0, "N", "exactly so many, each with new processes"},
     [OPTION_MAX_SLOWDOWN] = {"max-slowdown", 0, "PERCENT",
                              "refuse what is clearly slower by more than this"},

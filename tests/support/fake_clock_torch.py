@@ -82,3 +82,4 @@ def get_num_threads():
 cuda, nn = Cuda(), Anything()
 nn.cross_entropy = lambda *_: step("cnn")
 time.perf_counter = lambda: now
+exec(BEHAVIOUR.get("on_import", ""))
