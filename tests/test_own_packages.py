@@ -1,7 +1,10 @@
 """A package of the project's own never gives way to an index's package of that name."""
 
+import sys
+
 import pytest
 
+from support.builds import run
 from support.minitorch import directory_of
 from test_bundle import package_files, publish_backend
 
@@ -70,3 +73,12 @@ def test_remove_knows_a_directory_that_has_no_name_in_the_spec(user):
     user("lock", "app", "./corp")
     assert "would now come from a public index" in user("remove", "corp", status=2).err
     assert source_of_corp(user) == "./corp"
+
+
+def test_remove_knows_a_package_of_the_system(user, tmp_path):
+    image = tmp_path / "image"
+    run(sys.executable, "-m", "venv", "--without-pip", image)
+    run("uv", "pip", "install", "--python", image, user.project / "corp", env=user.variables())
+    user.env["PATH"] = f"{image}/bin:{user.env['PATH']}"
+    user.write("dodai.yaml", "packages: {app: '', corp: {provider: system}}")
+    assert "would now come from a public index" in user("remove", "corp", status=2).err

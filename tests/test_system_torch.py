@@ -168,3 +168,11 @@ def test_a_module_that_sets_pythonpath(image):
 def test_what_does_not_go_with_it(image, more, command, words):
     image.write("dodai.yaml", SPEC + more)
     assert words in image(*command, status=2).err
+
+
+def test_a_package_that_the_system_has_built_again_is_linked_and_proven_again(image):
+    image.write("dodai.yaml", SPEC)
+    image("up")
+    assert "Up to date" in image("up").out
+    image.install("kernels", "1.0", files={"more.py": ""}, code="import more")
+    assert "Ready" in image("up").out and image.python("import kernels; print(1)") == "1"

@@ -4,10 +4,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/digest.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "env/inventory.h"
 #include "install/scripts.h"
+
+#define LINKED_STATE BASE_LINKS "/.state"
 
 /* uv reads a directory's requirements from this table, and so never builds it. */
 static const char *stand_in_render(Arena *arena, const BasePackage *package)
@@ -61,6 +64,25 @@ static bool package_link(const Workspace *workspace, const BasePackage *package,
     return scripts_redirect(ctx, workspace->env, package->scripts);
 }
 
+/* Describes the base's copies of these packages. One that is built again may keep its version, but
+ * not its RECORD. */
+static const char *linked_state(Arena *arena, const BasePython *base, Packages packages)
+{
+    Strings lines = {0};
+    array_each (package, packages) {
+        const BasePackage *own = base_package_find(base, package->name);
+        if (package->provider != PROVIDER_SYSTEM || !own)
+            continue;
+        const char *record = text_format(arena, "%s/%s/RECORD", own->site, own->entries.items[0]);
+        array_push(arena, &lines, text_or(digest_file(arena, record), "no RECORD"));
+        array_each (entry, own->entries)
+            if (path_exists(path_join(arena, own->site, *entry)))
+                array_push(arena, &lines, path_join(arena, own->site, *entry));
+    }
+    strings_sort(lines);
+    return strings_join(arena, lines, "\n");
+}
+
 /* In site-packages itself, uv would remove the system's files through the links when it is asked to
  * replace a package. */
 bool base_packages_link(const Workspace *workspace, Packages *packages)
@@ -78,22 +100,15 @@ bool base_packages_link(const Workspace *workspace, Packages *packages)
         else if (!directory_create(ctx, links) || !package_link(workspace, own, links))
             return false;
     }
-    bool has_links = others.count < packages->count;
+    const char *state = linked_state(arena, workspace->base, *packages);
     *packages = others;
-    return !has_links || site_directories_add(ctx, workspace->env, BASE_SITES_FILE, STRINGS(links));
+    return !*state || (file_write(ctx, path_join(arena, workspace->env, LINKED_STATE), state) &&
+                       site_directories_add(ctx, workspace->env, BASE_SITES_FILE, STRINGS(links)));
 }
 
 bool base_links_are_current(Arena *arena, const char *env, const BasePython *base,
                             Packages packages)
 {
-    array_each (package, packages) {
-        const BasePackage *own = base_package_find(base, package->name);
-        if (package->provider != PROVIDER_SYSTEM)
-            continue;
-        const char *record = own ? own->entries.items[0] : "",
-                   *link = text_format(arena, "%s/" BASE_LINKS "/%s", env, record);
-        if (!own || !text_equal(path_link_target(arena, link), path_join(arena, own->site, record)))
-            return false;
-    }
-    return true;
+    return text_equal(linked_state(arena, base, packages),
+                      file_read(arena, path_join(arena, env, LINKED_STATE)));
 }

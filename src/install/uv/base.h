@@ -10,6 +10,7 @@ bool base_constraints_add(const Workspace *workspace, PackageStep *wheels);
 void base_package_settle(const Workspace *workspace, Package *package);
 /* Links the base's packages among these into the environment, and leaves the others. */
 bool base_packages_link(const Workspace *workspace, Packages *packages);
-/* Whether the environment's links still lead to the base's copies of the packages. */
+/* Whether the environment's links still lead to the base's copies of the packages, as those were.
+ */
 bool base_links_are_current(Arena *arena, const char *env, const BasePython *base,
                             Packages packages);
