@@ -6,6 +6,7 @@ import json
 import os
 import platform
 import shutil
+import signal
 import sys
 import tarfile
 from pathlib import Path
@@ -20,7 +21,7 @@ from support.index import Handler, Index, make_wheel
 from support.minitorch import addon_files, archive_of, contents, directory_of, publish_source
 from support.network import PORT, needs_hosts
 from support.offline import SUMS, TOP, members, offline_machine, repack
-from support.runner import STATIC, Dodai
+from support.runner import STATIC, Dodai, wait_until
 
 ARCH = platform.machine()
 # A build backend that asks for one more package once it runs, as hatchling does.
@@ -156,6 +157,17 @@ def test_a_failed_install_leaves_the_project_as_it_was(online, index, there):
     before = state()
     assert "ValueError" in there("up", "--bundle", bundle(online, "bad"), status=1).err
     assert state() == before and "Up to date" in there("up").out
+
+
+def test_an_interrupt_leaves_the_project_as_it_was(made, online, index, there):
+    index.add("slow", "1.0", code="import os; open(os.environ['MARK'], 'w'); os.read(*os.pipe())")
+    there("up", "--bundle", made.path)
+    before, mark = there.read("dodai.yaml"), there.home / "mark"
+    process = there.start("up", "--bundle", bundle(online, "slow"), env={"MARK": mark})
+    wait_until(mark.exists)
+    process.send_signal(signal.SIGINT)
+    assert "interrupted" in process.communicate()[1]
+    assert there.read("dodai.yaml") == before and "Up to date" in there("up").out
 
 
 def test_gc_removes_a_bundle_once_nothing_needs_it(made, online, index):

@@ -144,11 +144,12 @@ static const char *bundle_user(const Context *ctx, const Project *project, const
     return NULL;
 }
 
-/* An `up --bundle` that was killed leaves directories beside the store. */
+/* An `up --bundle` that was killed leaves the other directories. */
 static void bundles_collect(const Context *ctx, const Project *project, GcPlan *plan)
 {
     Arena *arena = ctx->arena;
-    Strings names = STRINGS(BUNDLE_STORE, BUNDLE_STORE ".new", BUNDLE_STORE ".old");
+    Strings names = STRINGS(BUNDLE_STORE, BUNDLE_STORE ".new", BUNDLE_STORE ".old",
+                            path_join(arena, project->directory, BUNDLE_REPLACED));
     array_each (name, names) {
         const char *path = path_join(arena, project->state, *name);
         if (!path_lexists(path))

@@ -15,6 +15,9 @@
 #include "base/user_file.h"
 
 #define BUNDLE_STORE "bundle"
+/* While a bundle is installed, this directory of the project has the files that it has replaced. It
+ * lies outside `.dodai`, which may be on another disk, so that a rename puts them back. */
+#define BUNDLE_REPLACED ".dodai-replaced"
 #define BUNDLE_MANIFEST "manifest.json"
 
 typedef struct {

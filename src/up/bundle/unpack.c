@@ -21,7 +21,6 @@
 /* In the store, the project's files that bundles have written, in the form of the list of hashes. A
  * file that was there before is the user's, even if a bundle has the same. */
 #define WRITTEN "written"
-#define EARLIER_STORE "store"
 
 typedef struct {
     Context *ctx;
@@ -87,7 +86,7 @@ static bool paths_check(const Unpacking *unpacking)
         if (!relative)
             continue;
         if (strings_common(arena, text_split(arena, relative, "/"),
-                           STRINGS(".dodai", ".venv", ".git"))
+                           STRINGS(".dodai", ".venv", ".git", BUNDLE_REPLACED))
                 .count)
             return fail(ctx, STATUS_USAGE, "its `%.80s` is no file of a project", relative);
         if (!stays_inside(arena, project, relative))
@@ -165,8 +164,7 @@ static bool room_check(const Unpacking *unpacking)
                 text_size(ctx->arena, size), unpacking->project.state, text_size(ctx->arena, room));
 }
 
-/* Notes that a file is about to get contents of that digest, or to go. `.dodai` may lie on another
- * disk, so its copy is no hard link. */
+/* Notes that a file is about to get contents of that digest, or to go. */
 static bool replacement_note(const Unpacking *unpacking, const char *path, const char *digest)
 {
     Context *ctx = unpacking->ctx;
@@ -255,12 +253,13 @@ static bool project_write(Unpacking *unpacking, const char *staged)
     Arena *arena = ctx->arena;
     Unpacked *done = unpacking->done;
     const char *store = store_path(arena, &unpacking->project),
-               *aside = text_format(arena, "%s.old", store);
-    if (!directory_remove(ctx, aside))
+               *earlier_store = text_format(arena, "%s.old", store),
+               *aside = path_join(arena, unpacking->project.directory, BUNDLE_REPLACED);
+    if (!directory_remove(ctx, earlier_store) || !directory_remove(ctx, aside))
         return false;
     if (mkdir(aside, S_IRWXU) != 0)
         return fail(ctx, STATUS_FAILED, "cannot create %s: %s", aside, strerror(errno));
-    *done = (Unpacked){store, aside};
+    *done = (Unpacked){store, earlier_store, aside};
     Pairs earlier =
         bundle_sums_parse(arena, file_read_regular(arena, path_join(arena, store, WRITTEN)));
     array_each (file, earlier)
@@ -272,8 +271,7 @@ static bool project_write(Unpacking *unpacking, const char *staged)
         stale_files_remove(unpacking, earlier) && spec_settle(unpacking) &&
         file_write(ctx, path_join(arena, staged, WRITTEN), buffer_text(&unpacking->written)) &&
         directory_remove(ctx, path_join(arena, staged, BUNDLE_PROJECT)) &&
-        (!path_lexists(store) ||
-         file_commit(ctx, &(StagedFile){store, path_join(arena, aside, EARLIER_STORE)})) &&
+        (!path_lexists(store) || file_commit(ctx, &(StagedFile){store, earlier_store})) &&
         file_commit(ctx, &(StagedFile){staged, store});
     return done->has_new_store;
 }
@@ -325,9 +323,7 @@ static bool file_restore(const Context *ctx, const ReplacedFile *file)
     /* It was never written, or has been edited since. */
     if (!text_equal(digest_file(ctx->arena, file->path), file->digest))
         return true;
-    return file->copy
-               ? !process_run(ctx, &(Command){STRINGS("mv", "-f", file->copy, file->path)}).status
-               : directory_discard(file->path);
+    return file->copy ? rename(file->copy, file->path) == 0 : directory_discard(file->path);
 }
 
 void bundle_settle(const Context *ctx, const Unpacked *unpacked, bool is_installed)
@@ -339,7 +335,8 @@ void bundle_settle(const Context *ctx, const Unpacked *unpacked, bool is_install
                        unpacked->files.items[i].path);
         if (unpacked->has_new_store)
             directory_discard(unpacked->store);
-        rename(path_join(ctx->arena, unpacked->aside, EARLIER_STORE), unpacked->store);
+        rename(unpacked->earlier_store, unpacked->store);
     }
+    directory_discard(unpacked->earlier_store);
     directory_discard(unpacked->aside);
 }

@@ -13,7 +13,8 @@ typedef struct {
 /* What unpacking has changed, so that a failed install can take it back. */
 typedef struct {
     const char *store;
-    const char *aside; /* the directory of the copies and the earlier store; NULL for no change */
+    const char *earlier_store;
+    const char *aside; /* the directory of the copies; NULL if nothing has changed */
     ARRAY(ReplacedFile) files;
     bool has_new_store;
 } Unpacked;
