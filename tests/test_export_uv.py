@@ -98,7 +98,7 @@ def test_the_origin_of_a_dependency_and_of_another_targets_package(online, index
 
 def test_what_the_tables_cannot_keep_private_is_said(online, index, private):
     package_at(online.project / "own")
-    online("lock", "./own")
+    online.write("dodai.yaml", "packages: [./own]")
     assert "lack the spec's source of ./own" in online("export", "uv").err
     default = private.address.replace("://", "://user:${TOKEN}@")
     online.write(
@@ -107,6 +107,45 @@ def test_what_the_tables_cannot_keep_private_is_said(online, index, private):
     )
     online("lock")
     assert "both `default` and `extra`" in online("export", "uv", status=2).err
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "constraints: [six<2]\noverrides: [corp @ ./corp]",
+        "exclude-newer: 2024-01-01\npackages: [./corp]",
+        "overrides: ['six<2; python_version < \"3.9\"']\ntargets: {a: {packages: [idna<2]}, b: {}}",
+    ],
+    ids=["bounds", "a day and a directory", "a target's own"],
+)
+def test_uv_resolves_what_dodai_has_locked(online, index, keys):
+    index.add("top", "1.0", "six", "corp")
+    for name in "six", "idna", "corp":
+        index.add(name, "1.0")
+        index.add(name, "2.0")
+    index.uploaded["six-2.0-py3-none-any.whl"] = "2025-01-01"
+    package_at(online.project / "corp", name="corp")
+    online.write("pyproject.toml", PROJECT % '"top"')
+    online.write("dodai.yaml", f"from: pyproject.toml\n{keys}")
+    online("lock")
+    online.write("pyproject.toml", PROJECT % '"top"' + online("export", "uv").out)
+    run(online, "uv", "lock", "--python", sys.executable)
+    theirs = {it["name"]: it["version"] for it in tomllib.loads(online.read("uv.lock"))["package"]}
+    ours = online.lock["targets"]["a"] if "targets" in keys else online.lock
+    versions = {it["name"]: it.get("version", "1.0") for it in ours["packages"]}
+    assert {**theirs, "pip": "25.0"} == {**versions, "app": "1.0"}
+
+
+def test_a_requirements_file_is_clear_about_what_it_cannot_hold(online, index):
+    index.add("top", "1.0", "corp")
+    package_at(online.project / "corp", name="corp")
+    online.write("dodai.yaml", "packages: [corp]\nconstraints: [corp @ ./corp]")
+    assert '"corp" = { path = "./corp" }' in online("export", "uv").out
+    assert "which corp is meant" in online("export", "requirements", status=2).err
+    online.write("dodai.yaml", "packages: [top]\noverrides: [corp; os_name == 'nt']")
+    assert "overrides" in online("export", "requirements", status=2).err
+    online("lock")
+    assert "# Install with --no-deps" in online("export", "requirements").out
 
 
 def test_a_token_in_a_files_address_is_refused(online, private):

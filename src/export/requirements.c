@@ -3,6 +3,30 @@
 #include "catalog/index.h"
 #include "export/formats.h"
 
+static bool has_constrained_source(const Spec *spec, const char *name)
+{
+    const Requirement *constraint = requirements_find(spec->constraints, name);
+    return constraint && constraint->source;
+}
+
+/* No line of the file can keep an installer from following the requirements that were overridden.
+ */
+static bool overrides_note(Context *ctx, const Export *export, const PackageStep *wheels,
+                           Buffer *text)
+{
+    if (!export->system.spec->overrides.count && !export->system.stack->overridden.count)
+        return true;
+    if (!wheels->locked.count) {
+        error_set(ctx, STATUS_USAGE, "without a lock, the file cannot hold the spec's overrides");
+        return fail_hint(ctx, "run `dodai lock` first, or use `dodai export sh`");
+    }
+    buffer_add(text, "# Install with --no-deps, since some requirements are overridden.\n");
+    report(ctx, EVENT_WARNING,
+           "install this file with --no-deps, since some requirements are overridden; `dodai "
+           "export pylock` needs no option");
+    return true;
+}
+
 bool export_requirements(Context *ctx, const Export *export, Pairs *files)
 {
     Arena *arena = ctx->arena;
@@ -19,6 +43,8 @@ bool export_requirements(Context *ctx, const Export *export, Pairs *files)
     buffer_add(&text, export_omissions(arena, export));
     if (wheels->exclude_newer)
         buffer_format(&text, "# Install with uv's --exclude-newer %s.\n", wheels->exclude_newer);
+    if (!overrides_note(ctx, export, wheels, &text))
+        return false;
     buffer_add(&text, export_index_options(arena, export, wheels->pages));
 
     /* Directories and commits have no hashes. */
@@ -41,7 +67,8 @@ bool export_requirements(Context *ctx, const Export *export, Pairs *files)
     }
     Requirements origins = spec_origins(arena, spec);
     array_each (asked, origins)
-        if (!has_hashes && (asked->index || asked->hashes.count)) {
+        if ((!has_hashes && (asked->index || asked->hashes.count)) ||
+            (!wheels->locked.count && has_constrained_source(spec, asked->name))) {
             error_set(ctx, STATUS_USAGE, "without hashes, the file cannot say which %s is meant",
                       asked->spelled);
             return fail_hint(ctx, "`dodai export sh` keeps them");
@@ -58,10 +85,7 @@ bool export_requirements(Context *ctx, const Export *export, Pairs *files)
     else
         buffer_format(&text, "%s\n",
                       strings_join(arena, package_step_items(arena, wheels, PROVIDER_WHEEL), "\n"));
-    if (!wheels->locked.count && spec->overrides.count)
-        report(ctx, EVENT_WARNING,
-               "the file cannot hold the spec's overrides; run `dodai up` first");
-    /* Nor does one file have a way to bound a package without asking for it. */
+    /* One file has no way to bound a package without asking for it. */
     Strings constraints = package_step_constraints(arena, wheels, PROVIDER_WHEEL);
     array_each (constraint, constraints)
         buffer_format(&text, "# Constraint: %s\n", *constraint);

@@ -8,6 +8,7 @@
 #include "base/secret.h"
 #include "catalog/index.h"
 #include "export/formats.h"
+#include "model/marker.h"
 
 /* What one target needs of one package. */
 typedef struct {
@@ -16,6 +17,7 @@ typedef struct {
     const char *requirement; /* with its marker */
     const char *index;       /* the name of the table that serves it, or NULL */
     bool has_extras;
+    bool is_targets_own; /* only this target asks for it, so nothing else would install it */
 } Pin;
 
 typedef struct {
@@ -115,6 +117,41 @@ static void pin_add(Tables *tables, const Stack *stack, Requirement line, const 
                      !text_empty(line.extras)});
 }
 
+static bool is_wheel(const Tables *tables, const Stack *stack, const Requirement *line)
+{
+    const Component *component = catalog_component(tables->export->system.catalog, line->name);
+    return *line->name && (!component || component_is_python(component)) &&
+           stack_marker_holds(tables->arena, stack, line->marker, "");
+}
+
+static void bound_add(Tables *tables, const Stack *stack, const Requirement *bound)
+{
+    if (!bound->source && !bound->override && bound->range.clauses.count &&
+        is_wheel(tables, stack, bound))
+        pin_add(tables, stack, *bound, NULL);
+}
+
+/* pyproject.toml has the shared packages, but cannot know of a target's own. */
+static void target_lines_add(Tables *tables, const Stack *stack)
+{
+    const NamedTarget *target = spec_named_target(tables->export->system.spec, stack->name);
+    Requirements lines = target ? target->packages : (Requirements){0};
+    array_each (line, lines) {
+        if (!is_wheel(tables, stack, line) || builds_find(stack->builds, line->name))
+            continue;
+        bool is_pinned = false;
+        array_each (pin, tables->pins)
+            if (pin->stack == stack && text_equal(pin->name, line->name) &&
+                catalog_component(tables->export->system.catalog, pin->name))
+                is_pinned = pin->is_targets_own = true;
+        if (is_pinned)
+            continue;
+        pin_add(tables, stack,
+                (Requirement){line->name, .extras = line->extras, .range = line->range}, NULL);
+        array_last(tables->pins)->is_targets_own = true;
+    }
+}
+
 /* Pins what dodai has chosen to fit the machine, and leaves the rest to uv. */
 static bool pins_add(Tables *tables, const Stack *stack)
 {
@@ -136,8 +173,11 @@ static bool pins_add(Tables *tables, const Stack *stack)
     }
     array_each (bound, stack->wheels.constraints)
         /* A framework pins NVIDIA's libraries itself. */
-        if (!bound->source && bound->range.clauses.count && !text_after(bound->name, "nvidia-"))
-            pin_add(tables, stack, *bound, NULL);
+        if (!text_after(bound->name, "nvidia-"))
+            bound_add(tables, stack, bound);
+    array_each (bound, tables->export->system.spec->constraints)
+        bound_add(tables, stack, bound);
+    target_lines_add(tables, stack);
     return true;
 }
 
@@ -152,7 +192,7 @@ static bool is_common(const Tables *tables, const Pin *pin)
         if (!has_it)
             return false;
     }
-    return !pin->has_extras;
+    return !pin->has_extras && !pin->is_targets_own;
 }
 
 static void list_write(Buffer *text, const char *key, Strings items)
@@ -170,7 +210,8 @@ static Strings extras_write(const Tables *tables, Buffer *text)
     Strings names = {0};
     bool is_any = false;
     array_each (pin, tables->pins)
-        is_any |= !is_common(tables, pin) && stack_choice_for(pin->stack, pin->name);
+        is_any |= pin->is_targets_own ||
+                  (!is_common(tables, pin) && stack_choice_for(pin->stack, pin->name));
     if (!is_any)
         return names;
     buffer_add(text, "\n[project.optional-dependencies]\n");
@@ -178,7 +219,8 @@ static Strings extras_write(const Tables *tables, Buffer *text)
         Strings lines = {0};
         array_each (pin, tables->pins)
             if (pin->stack == stack && !is_common(tables, pin) &&
-                (stack_choice_for(stack, pin->name) || packages_find(stack->packages, pin->name)))
+                (pin->is_targets_own || stack_choice_for(stack, pin->name) ||
+                 packages_find(stack->packages, pin->name)))
                 strings_add_once(arena, &lines, quote_yaml_text(arena, pin->requirement));
         array_push(arena, &names, extra_of(arena, stack));
         list_write(text, *array_last(names), lines);
@@ -186,6 +228,31 @@ static Strings extras_write(const Tables *tables, Buffer *text)
             buffer_format(text, "%s = []\n", *array_last(names));
     }
     return names;
+}
+
+/* Where the marker of an override is false, uv drops the package, and dodai only the override. */
+static Strings overrides_render(const Tables *tables)
+{
+    Arena *arena = tables->arena;
+    Strings overrides = {0};
+    array_each (each, tables->export->system.spec->overrides) {
+        Requirement line = *each;
+        size_t holding = 0;
+        array_each (stack, tables->export->stacks)
+            holding += stack_marker_holds(arena, stack, line.marker, "");
+        if (!holding && marker_truth(arena, line.marker, NULL, NULL) != TRUTH_NO)
+            continue;
+        if (holding && holding < tables->export->stacks.count)
+            report(tables->ctx, EVENT_WARNING,
+                   "uv leaves %s out on the targets that its override is not for", line.name);
+        /* A path has its place under `sources`. */
+        if (line.source && location_is_local(line.source))
+            line.source = NULL;
+        array_push(
+            arena, &overrides,
+            quote_yaml_text(arena, secrets_replace(arena, requirement_for_pip(arena, &line))));
+    }
+    return overrides;
 }
 
 static void settings_write(const Tables *tables, Strings extras, Buffer *text)
@@ -199,18 +266,16 @@ static void settings_write(const Tables *tables, Strings extras, Buffer *text)
     array_each (origin, tables->origins)
         if (*origin->name)
             strings_add_once(arena, &common, text_format(arena, "\"%s>=0\"", origin->name));
-    Strings overrides = {0};
-    array_each (line, tables->export->system.spec->overrides)
-        array_push(
-            arena, &overrides,
-            quote_yaml_text(arena, secrets_replace(arena, requirement_for_pip(arena, line))));
     array_each (extra, extras)
         array_push(arena, &rivals, text_format(arena, "{ extra = \"%s\" }", *extra));
     buffer_add(text, "\n[tool.uv]\n");
     if (text_equal(pairs_get(tables->export->system.spec->indexes, "default"), NO_INDEX))
         buffer_add(text, "no-index = true\n");
+    if (tables->export->system.spec->exclude_newer.value)
+        buffer_format(text, "exclude-newer = \"%sT23:59:59Z\"\n",
+                      tables->export->system.spec->exclude_newer.value);
     list_write(text, "constraint-dependencies", common);
-    list_write(text, "override-dependencies", overrides);
+    list_write(text, "override-dependencies", overrides_render(tables));
     if (rivals.count > 1)
         buffer_format(text, "conflicts = [[%s]]\n", strings_join(arena, rivals, ", "));
 }
@@ -270,6 +335,11 @@ static void origins_gather(Tables *tables)
         array_each (line, target->packages)
             if (stacks_find(tables->export->stacks, target->name))
                 array_push(tables->arena, &lines, *line);
+    /* The lock tells the name of a directory. */
+    array_each (line, lines)
+        array_each (package, tables->export->system.stack->packages)
+            if (!*line->name && text_equal(package->source, line->source))
+                line->name = package->name;
     array_each (line, lines)
         if ((line->index || line->source || line->hashes.count) && !line->is_project &&
             !text_equal(line->source, ".") &&

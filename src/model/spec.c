@@ -68,6 +68,7 @@ Requirements spec_origins(Arena *arena, const Spec *spec)
             array_push(arena, &lines, *constraint);
             array_last(lines)->is_constraint = true;
         } else if (!asked->source) {
+            asked->source = asked->index ? NULL : constraint->source;
             asked->index = text_or(asked->index, constraint->index);
             asked->hashes = asked->hashes.count ? asked->hashes : constraint->hashes;
         }
