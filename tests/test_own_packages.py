@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from support.builds import run
+from support.builds import CONDA, run
+from support.channel import SERIES, Channel
 from support.minitorch import directory_of
 from test_bundle import package_files, publish_backend
 
@@ -20,6 +21,7 @@ def user(online, index):
     """`app` needs `corp`, which is a directory here and a stranger's package on the index."""
     publish_backend(index)
     index.add("app", "1.0", "corp")
+    index.add("needy", "1.0", "corp", code="import corp")
     index.add("corp", "99.0")
     directory_of(online.project / "corp", package_files("corp"))
     return online
@@ -82,3 +84,31 @@ def test_remove_knows_a_package_of_the_system(user, tmp_path):
     user.env["PATH"] = f"{image}/bin:{user.env['PATH']}"
     user.write("dodai.yaml", "packages: {app: '', corp: {provider: system}}")
     assert "would now come from a public index" in user("remove", "corp", status=2).err
+
+
+@pytest.mark.parametrize("line", ["[corp @ ./corp]", f"{{corp: {{sha256: {'a' * 64}}}}}"])
+def test_fix_knows_a_target_s_lines(user, line):
+    run(sys.executable, "-m", "venv", "--without-pip", user.project / "env")
+    run(
+        "uv",
+        "pip",
+        "install",
+        "--no-deps",
+        "--python",
+        user.project / "env",
+        "needy",
+        env=user.variables(),
+    )
+    user.write("dodai.yaml", f"targets: {{laptop: {{packages: {line}}}}}")
+    assert user("fix", "-y", "env", status=None).status
+    assert not list(user.project.glob("env/lib/*/*/corp*"))
+
+
+@pytest.mark.skipif("micromamba" not in (CONDA or ""), reason="no micromamba")
+def test_conda_brings_in_no_namesake(user, tmp_path):
+    with Channel(tmp_path) as channel:
+        channel.add("corp", "99.0")
+        channel.add("app", "1.0", "corp")
+        user.env.update(DODAI_INDEX_CONDA=channel.address, DODAI_CONDA=CONDA)
+        follow(user, INDIRECT, f"installer: conda\npython: '{SERIES}'")
+        assert "conda has brought in another" in user("lock", status=1).err

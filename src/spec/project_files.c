@@ -30,7 +30,12 @@ bool project_file_read(Context *ctx, const Catalog *catalog, const char *path, S
     if (spec->from.value && spec->from.where.file)
         spec->from.value =
             path_join(ctx->arena, path_directory(ctx->arena, path), spec->from.value);
-    return spec_complete(ctx, catalog, NULL, spec);
+    if (!spec_complete(ctx, catalog, NULL, spec))
+        return false;
+    array_each (target, spec->targets)
+        array_each (line, target->packages)
+            array_push(ctx->arena, &spec->packages, *line);
+    return true;
 }
 
 /* Whether a pyproject.toml says what the project needs, and is not only for its tools' settings.

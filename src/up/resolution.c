@@ -212,6 +212,25 @@ static bool label_check(Context *ctx, const Spec *spec, Stack *stack, Packages p
                      choice->name);
 }
 
+/* conda knows nothing of constraints or of the project, and takes a dependency by its name. */
+static bool own_name_check(Context *ctx, const Inputs *inputs, const Spec *spec, Packages packages,
+                           const Package *package)
+{
+    const Requirement *bound = requirements_find(spec->constraints, package->name);
+    bool is_own =
+        strings_contain(spec->reserved, package->name) ||
+        (bound && (bound->source || (bound->index && !text_equal(bound->index, "default"))));
+    if (!is_own || package->provider != PROVIDER_CONDA ||
+        catalog_component(&inputs->catalog, package->name) ||
+        packages_find_from(packages, package->name, PROVIDER_WHEEL))
+        return true;
+    error_set(ctx, STATUS_NO, "the project has a %s of its own, but conda has brought in another",
+              package->name);
+    return fail_hint(
+        ctx, "write `provider: wheel` for the packages that need %s, or use `--installer uv`",
+        package->name);
+}
+
 bool resolution_check(Context *ctx, const Inputs *inputs, const Spec *spec, Stack *stack,
                       Packages packages)
 {
@@ -219,7 +238,8 @@ bool resolution_check(Context *ctx, const Inputs *inputs, const Spec *spec, Stac
         if (!label_check(ctx, spec, stack, packages, choice))
             return false;
     array_each (package, packages)
-        if (!hashes_narrow(ctx, spec, package))
+        if (!own_name_check(ctx, inputs, spec, packages, package) ||
+            !hashes_narrow(ctx, spec, package))
             return false;
     array_each (build, stack->builds)
         if (!hashes_narrow(ctx, spec,
