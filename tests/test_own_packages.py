@@ -77,6 +77,16 @@ def test_remove_knows_a_directory_that_has_no_name_in_the_spec(user):
     assert source_of_corp(user) == "./corp"
 
 
+def test_a_source_that_leaves_with_its_group_gives_way_to_no_index(user):
+    group = f'[dependency-groups]\nown = ["corp @ {(user.project / "corp").as_uri()}"]\n'
+    follow(user, PROJECT % "" + group, "groups: [own]")
+    user("lock")
+    user.write("dodai.yaml", "from: pyproject.toml")
+    assert "would now come from a public index" in user("lock", status=2).err
+    user("lock", "--upgrade")
+    assert user.locked["corp"] == "99.0"
+
+
 def test_remove_knows_a_package_of_the_system(user, tmp_path):
     image = tmp_path / "image"
     run(sys.executable, "-m", "venv", "--without-pip", image)

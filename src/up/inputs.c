@@ -113,11 +113,9 @@ static bool removals_apply(Context *ctx, Inputs *inputs, Requirements *removed)
                     text_after(known->source, text_until(ctx->arena, package->source, "@")))
                     gone = *package;
         const Requirement *present = requirements_find(inputs->spec.packages, gone.name);
-        if (!*gone.name && known && !component)
-            array_push(ctx->arena, &inputs->removed_private, known->name);
-        else if (present && *gone.name && !component &&
-                 (present->source || present->provider == PROVIDER_SYSTEM ||
-                  (present->index && !text_equal(present->index, "default"))))
+        if (present && *gone.name && !component &&
+            (present->source || present->provider == PROVIDER_SYSTEM ||
+             (present->index && !text_equal(present->index, "default"))))
             array_push(ctx->arena, &inputs->removed_private, gone.name);
         if (spec_remove(ctx->arena, &inputs->spec, &gone))
             array_push(ctx->arena, removed, gone);

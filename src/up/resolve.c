@@ -59,6 +59,29 @@ static bool is_lock_binding(const Resolver *resolver)
     return resolver->inputs->request.locked || !resolver->inputs->yaml;
 }
 
+/* Keeps the indexes from serving the names of the project's own packages. One that the lock has
+ * from a source is the project's own until a line or an upgrade asks for it anew. */
+static void names_reserve(const Resolver *resolver, Requirements *origins)
+{
+    Arena *arena = resolver->ctx->arena;
+    const Inputs *inputs = resolver->inputs;
+    Strings names = {0};
+    strings_add_all(arena, &names, inputs->removed_private);
+    strings_add_all(arena, &names, inputs->spec.reserved);
+    array_each (package, inputs->lock.packages)
+        if (package->source && !inputs->request.upgrade &&
+            !strings_contain(inputs->upgraded, package->name) &&
+            !catalog_component(&inputs->catalog, package->name) &&
+            !requirements_find(*origins, package->name))
+            array_push(arena, &names, package->name);
+    array_each (name, names) {
+        if (!requirements_find(*origins, *name))
+            array_push(arena, origins, (Requirement){*name});
+        Requirement *line = requirements_find(*origins, *name);
+        line->index = line->source || line->index ? line->index : INDEX_NONE;
+    }
+}
+
 /* Decides the spec's markers for the Python of this round. */
 static bool lines_select(Resolver *resolver)
 {
@@ -72,14 +95,7 @@ static bool lines_select(Resolver *resolver)
         return true;
     Requirements *asked = &resolver->workspace->origins;
     *asked = spec_origins(resolver->ctx->arena, selected);
-    const Strings lists[] = {resolver->inputs->removed_private, resolver->inputs->spec.reserved};
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        array_each (name, lists[i]) {
-            if (!requirements_find(*asked, *name))
-                array_push(resolver->ctx->arena, asked, (Requirement){*name});
-            Requirement *line = requirements_find(*asked, *name);
-            line->index = line->source || line->index ? line->index : INDEX_NONE;
-        }
+    names_reserve(resolver, asked);
     return true;
 }
 
