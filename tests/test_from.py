@@ -284,3 +284,28 @@ def test_the_tables_for_uv_have_the_overrides(dodai):
     dodai.write("dodai.yaml", "packages: [fussy]\noverrides: {base: '>=2'}\n")
     settings = tomllib.loads(dodai("export", "uv").out)["tool"]["uv"]
     assert settings["override-dependencies"] == ["base>=2"]
+
+
+@pytest.mark.parametrize(
+    ("marker", "version"),
+    [
+        ("python_version < '3.6'", "2.0"),
+        ("python_version ~= '3.6'", "1.0"),
+        ("python_version ~= '2.6' or 's390' in platform_machine", "2.0"),
+        ("python_version > '3' and (platform_machine == 's390x' or python_version > '4')", "2.0"),
+        ("platform_machine not in 's390x' and python_version >= '3.6'", "1.0"),
+    ],
+)
+def test_the_spec_s_line_stays_where_its_override_does_not_apply(online, index, marker, version):
+    for release in "1.0", "2.0", "3.0":
+        index.add("six", release)
+    online.write("dodai.yaml", f'packages: [six==2.0]\noverrides: ["six<2; {marker}"]')
+    online("lock")
+    assert online.locked["six"] == version
+
+
+def test_an_override_keeps_the_hashes_of_a_version_that_it_admits(online, index):
+    index.add("six", "1.0")
+    online.write("needs.txt", f"six==1.0 --hash=sha256:{'a' * 64}")
+    online.write("dodai.yaml", "from: needs.txt\noverrides: [six<2]")
+    assert "has a hash that the spec allows" in online("lock", status=1).err

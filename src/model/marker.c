@@ -55,16 +55,28 @@ static const char *operand_read(Scanner *scanner)
     return NULL;
 }
 
+/* Each relation with its opposite. `~=` has none of its own. */
+static const Pair RELATIONS[] = {{"===", "!="},    {"==", "!="}, {"!=", "=="},
+                                 {"in", "not in"}, {"<=", ">"},  {">=", "<"},
+                                 {"~=", "<"},      {"<", ">="},  {">", "<="}};
+
+static Pair relation_read(Scanner *scanner, bool *negated)
+{
+    Pair relation = {0};
+    *negated = take(scanner, "not");
+    for (size_t i = 0; i < COUNT_OF(RELATIONS) && !relation.key; i++)
+        if (take(scanner, RELATIONS[i].key))
+            relation = RELATIONS[i];
+    scanner->malformed |= !relation.key || (*negated && !text_equal(relation.key, "in"));
+    return relation;
+}
+
 static Truth comparison_read(Scanner *scanner)
 {
-    const char *left = operand_read(scanner), *relation = NULL;
-    bool negated = take(scanner, "not");
-    Strings relations = STRINGS("===", "==", "!=", "in", "<=", ">=", "~=", "<", ">");
-    array_each (symbol, relations)
-        if (!relation && take(scanner, *symbol))
-            relation = *symbol;
+    bool negated;
+    const char *left = operand_read(scanner);
+    const char *relation = relation_read(scanner, &negated).key;
     const char *right = operand_read(scanner);
-    scanner->malformed |= !relation || (negated && !text_equal(relation, "in"));
     if (!left || !right || !relation)
         return TRUTH_UNKNOWN;
     if (scanner->extra && (left == scanner->extra || right == scanner->extra)) {
@@ -97,6 +109,61 @@ static Truth expression_read(Scanner *scanner, size_t depth)
         any = all > any ? all : any;
     } while (take(scanner, "or"));
     return any;
+}
+
+static const char *operand_text(Scanner *scanner)
+{
+    const char *start = scanner->at;
+    operand_read(scanner);
+    return text_trim(scanner->arena,
+                     text_copy(scanner->arena, start, (size_t)(scanner->at - start)));
+}
+
+static const char *comparison_negate(Scanner *scanner)
+{
+    Arena *arena = scanner->arena;
+    bool negated;
+    const char *left = operand_text(scanner);
+    Pair relation = relation_read(scanner, &negated);
+    const char *right = operand_text(scanner), *dot = strrchr(right, '.'),
+               *opposite = text_format(arena, "%s %s %s", left,
+                                       negated ? "in" : text_or(relation.value, ""), right);
+    /* `~= "3.9"` also demands `== "3.*"`. */
+    return text_equal(relation.key, "~=") && dot
+               ? text_format(arena, "%s or %s != %.*s.*%c", opposite, left, (int)(dot - right),
+                             right, *right)
+               : opposite;
+}
+
+static const char *expression_negate(Scanner *scanner, size_t depth)
+{
+    Arena *arena = scanner->arena;
+    Strings all = {0};
+    do {
+        Strings any = {0};
+        do {
+            bool grouped = depth < MAX_PARENTHESES && take(scanner, "(");
+            array_push(arena, &any,
+                       grouped ? expression_negate(scanner, depth + 1)
+                               : comparison_negate(scanner));
+            scanner->malformed |= grouped && !take(scanner, ")");
+        } while (take(scanner, "and"));
+        array_push(arena, &all, strings_join(arena, any, " or "));
+    } while (take(scanner, "or"));
+    return all.count > 1 ? text_format(arena, "(%s)", strings_join(arena, all, ") and ("))
+                         : all.items[0];
+}
+
+const char *marker_negate(Arena *arena, const char *marker)
+{
+    return expression_negate(&(Scanner){arena, marker}, 0);
+}
+
+const char *markers_join(Arena *arena, const char *first, const char *second)
+{
+    return text_empty(first) || text_empty(second) || text_equal(first, second)
+               ? text_or(first, second)
+               : text_format(arena, "(%s) and (%s)", first, second);
 }
 
 bool marker_on_linux(Arena *arena, const char *marker, Truth *truth)

@@ -18,6 +18,11 @@ Truth marker_truth(Arena *arena, const char *marker, const char *python, const c
 Truth marker_truth_with_extra(Arena *arena, const char *marker, const char *python,
                               const char *machine, const char *extra);
 
+/* Returns a marker that holds where a well-formed one does not. */
+const char *marker_negate(Arena *arena, const char *marker);
+/* Returns a marker that holds where both do. Either may be NULL. */
+const char *markers_join(Arena *arena, const char *first, const char *second);
+
 /* Returns those of a package's requirements that surely apply with any of the `extras`, which are
  * joined by commas. They lose their markers. */
 Requirements requirements_applying(Arena *arena, Strings texts, const char *extras,

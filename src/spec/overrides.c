@@ -8,18 +8,21 @@ static bool may_apply(Arena *arena, const Requirement *override)
 }
 
 /* A package keeps its own source, and all that the spec says besides its version. */
-static Requirement line_overridden(Requirement line, const Requirement *override)
+static Requirement line_overridden(Arena *arena, Requirement line, const Requirement *override)
 {
+    line.marker = markers_join(arena, line.marker, override->marker);
     if (line.source && (!override->source || text_equal(line.source, override->source)))
         return line;
-    if (!text_equal(line.range.text, override->range.text) || override->source)
+    /* Hashes belong to one version's files. */
+    const Version *pin = range_pin(&line.range);
+    if (override->source || override->hashes.count ||
+        (pin && !range_admits(&override->range, pin, pin->local)))
         line.hashes = override->hashes;
     line.range = override->range;
     line.source = override->source;
     line.editable = line.is_project = false;
     line.index = override->source ? NULL : text_or(override->index, line.index);
     line.extras = text_or(override->extras, line.extras);
-    line.marker = text_or(override->marker, line.marker);
     line.where = override->where;
     return line;
 }
@@ -37,15 +40,23 @@ static Requirements lines_overridden(Arena *arena, const Spec *spec, Requirement
 {
     Requirements result = {0};
     array_each (line, lines) {
-        if (!requirements_find(spec->overrides, line->name))
-            array_push(arena, &result, *line);
+        /* The line itself stays where no override applies, unless they all rule out Linux. */
+        Requirement rest = *line;
+        bool has_rest = requirements_find(applying, line->name) ||
+                        !requirements_find(spec->overrides, line->name);
         array_each (override, applying) {
             if (!text_equal(override->name, line->name))
                 continue;
-            Requirement replaced = line_overridden(*line, override);
+            Requirement replaced = line_overridden(arena, *line, override);
             if (!has_line(result, &replaced))
                 array_push(arena, &result, replaced);
+            has_rest &= override->marker != NULL;
+            if (has_rest)
+                rest.marker =
+                    markers_join(arena, rest.marker, marker_negate(arena, override->marker));
         }
+        if (has_rest)
+            array_push(arena, &result, rest);
     }
     return result;
 }

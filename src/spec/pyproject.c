@@ -79,9 +79,7 @@ static bool sourced_add(const Project *project, Requirements *list, Requirement 
          * to the plain one where the marker holds. */
         Requirement line = requirement;
         if (applies == TRUTH_UNKNOWN)
-            line.marker =
-                line.marker ? text_format(reader->ctx->arena, "(%s) and (%s)", line.marker, marker)
-                            : marker;
+            line.marker = markers_join(reader->ctx->arena, line.marker, marker);
         if (!source_apply(reader, source, &line))
             return false;
         /* uv takes no bound that is editable. */
