@@ -1,5 +1,6 @@
 """`bench`'s workloads on real releases of torch and transformers."""
 
+import os
 import shutil
 import sys
 
@@ -44,6 +45,15 @@ def assert_right(answer):
 
 def test_every_workload_on_the_newest(newest):
     assert_right(newest("bench", *BRIEF).json)
+
+
+@slow
+def test_all_reduce_on_one_processor(newest):
+    one = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    answer = newest("bench", "--workload", "all-reduce", *BRIEF, wrapper=one).json
+    (result,) = results(answer)["all-reduce fp32"]
+    assert result["losses"] == pytest.approx([LOSSES["all-reduce fp32"]] * 2, rel=1e-3)
+    assert 0 < result["value"] < 1000
 
 
 @slow

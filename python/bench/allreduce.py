@@ -8,7 +8,7 @@ import os
 import sys
 import tempfile
 import time
-from typing import Any
+from typing import Any, List
 
 import processes
 import torch
@@ -21,8 +21,6 @@ JOB_SLICES = 12
 
 
 class Sum(Work):
-    is_shared = True
-
     def __init__(self, device: str, rank: int, size: int, local_rank: int, url: str) -> None:
         backend = "nccl" if device == "cuda" else "gloo"
         if device == "cuda":
@@ -69,6 +67,9 @@ class ChainedSum(Sum):
         for follower in self.followers:
             follower.pipe.send(steps)
         super().run(steps)
+
+    def ranks(self) -> List[int]:
+        return [*super().ranks(), *(follower.process.pid for follower in self.followers)]
 
     def close(self) -> None:
         for follower in self.followers:

@@ -1,10 +1,12 @@
 """Removes noise from the timings: that of the heap, of other processes, and of start-up."""
 
+import contextlib
 import ctypes
 import os
 import sys
 import time
 from pathlib import Path
+from typing import Callable, List, Tuple
 
 LIBC = ctypes.CDLL(None)
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
@@ -31,6 +33,31 @@ def own_clock() -> float:
         waited, now = seconds_waited(), time.perf_counter()
         if waited == seconds_waited():
             return now - waited
+
+
+def threads_times(processes: List[int]) -> Tuple[float, float]:
+    """Returns how long all their threads have run, and how long they have waited to run."""
+    ran = waited = 0
+    for process in processes:
+        for thread in os.listdir(f"/proc/{process}/task"):
+            with (
+                contextlib.suppress(OSError),
+                open(f"/proc/{process}/task/{thread}/schedstat") as file,
+            ):
+                times = file.read().split()
+                ran, waited = ran + int(times[0]), waited + int(times[1])
+    return ran / 1e9, waited / 1e9
+
+
+def seconds_on_one_processor(processes: List[int], work: Callable[[], None]) -> float:
+    """Returns how long the processes would take for the work if they had one processor to
+    themselves: the time that they ran, or more if they clearly slept."""
+    ran_before, waited_before = threads_times(processes)
+    start = time.perf_counter()
+    work()
+    seconds = time.perf_counter() - start
+    ran, waited = threads_times(processes)
+    return max(ran - ran_before, seconds - (waited - waited_before))
 
 
 def cache_bytecode(source: Path, compiled: Path) -> None:

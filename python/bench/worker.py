@@ -6,6 +6,7 @@ Imports the modules and reports its device. Each line of its input is then a req
 
 import contextlib
 import faulthandler
+import functools
 import gc
 import importlib
 import importlib.util
@@ -26,7 +27,7 @@ Answer = Dict[str, Any]
 
 class Worker:
     def __init__(self, torch: Any, device: str, most_threads: int) -> None:
-        self.torch, self.device = torch, device
+        self.torch, self.device, self.processors = torch, device, most_threads
         if not os.environ.get("OMP_NUM_THREADS") and torch.get_num_threads() > most_threads:
             torch.set_num_threads(most_threads)
         self.threads = torch.get_num_threads()
@@ -65,8 +66,12 @@ class Worker:
         return {"loss": repr(self.work.check())}  # JSON has no NaN
 
     def run(self, request: Answer) -> Answer:
+        ranks = self.work.ranks()
+        if self.work.device == "cpu" and len(ranks) > self.processors == 1:
+            run = functools.partial(self.work.run, request["steps"])
+            return {"seconds": timing.seconds_on_one_processor(ranks, run)}
         # With several threads, the time that one waits says nothing about the others.
-        is_alone = self.device == "cpu" and self.threads == 1 and not self.work.is_shared
+        is_alone = self.device == "cpu" and self.threads == 1 and len(ranks) == 1
         clock = timing.own_clock if is_alone else time.perf_counter
         self.synchronize()
         start = clock()

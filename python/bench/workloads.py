@@ -1,10 +1,11 @@
 """The work that is timed. Its weights and inputs are the same in every version of torch."""
 
 import contextlib
+import os
 import re
 import zlib
 from pathlib import Path
-from typing import Any, Callable, Dict, NamedTuple, Optional
+from typing import Any, Callable, Dict, List, NamedTuple, Optional
 
 import torch
 from precisions import Plain, need
@@ -26,7 +27,6 @@ class Work:
     about = ""  # equal in two environments only if their work is
     amount = 1.0  # of a step, in the workload's unit
     device = "cpu"
-    is_shared = False  # other processes take part in it
 
     def check(self) -> float:
         """Runs the first steps, and returns a number that depends on all their arithmetic."""
@@ -34,6 +34,10 @@ class Work:
 
     def run(self, steps: int) -> None:
         raise NotImplementedError
+
+    def ranks(self) -> List[int]:
+        """Returns the ids of this process and of those that it has started for the work."""
+        return [os.getpid()]
 
     def peak_bytes(self) -> int:
         """Returns the peak memory of the tensors on a GPU, or else of the whole process."""
