@@ -24,8 +24,9 @@ size_t bytes_find_either(Bytes bytes, char one, char other)
     size_t at = 0;
     for (; bytes.size - at >= sizeof(Lanes); at += sizeof(Lanes)) {
         Lanes lanes = lanes_at(bytes.data + at);
-        if (lanes_any((lanes == (signed char)one) | (lanes == (signed char)other)))
-            break;
+        Lanes found = (lanes == (signed char)one) | (lanes == (signed char)other);
+        if (lanes_any(found))
+            return at + lanes_first(found);
     }
     while (at < bytes.size && bytes.data[at] != one && bytes.data[at] != other)
         at++;

@@ -44,6 +44,23 @@ static inline bool lanes_any(Lanes lanes)
     return halves[0] | halves[1];
 }
 
+/* Both return the index of a lane that a comparison has set. There must be one. */
+static inline size_t lanes_first(Lanes lanes)
+{
+    uint64_t halves[2];
+    memcpy(halves, &lanes, sizeof halves);
+    size_t half = !halves[0];
+    return 8 * half + (size_t)__builtin_ctzll(le64toh(half ? halves[1] : halves[0])) / 8;
+}
+
+static inline size_t lanes_last(Lanes lanes)
+{
+    uint64_t halves[2];
+    memcpy(halves, &lanes, sizeof halves);
+    size_t half = halves[1] != 0;
+    return 8 * half + 7 - (size_t)__builtin_clzll(le64toh(half ? halves[1] : halves[0])) / 8;
+}
+
 /* Both return the offset of the first occurrence, or the size if there is none. */
 size_t bytes_find(Bytes bytes, const char *needle, size_t length);
 size_t bytes_find_either(Bytes bytes, char one, char other);

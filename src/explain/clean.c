@@ -6,6 +6,7 @@
 enum {
     ESCAPE = 0x1b,
     DELETE = 0x7f,
+    WIDE_SIZE = 3,
     MAX_NAME_LENGTH = 80 /* of a directory */
 };
 
@@ -19,8 +20,9 @@ static size_t plain_span(Bytes rest)
     size_t at = 0;
     for (; rest.size - at >= sizeof(Lanes); at += sizeof(Lanes)) {
         Lanes lanes = lanes_at(rest.data + at);
-        if (lanes_any((lanes < ' ') | (lanes == DELETE) | (lanes == '[') | (lanes == '\\')))
-            break;
+        Lanes special = (lanes < ' ') | (lanes == DELETE) | (lanes == '[') | (lanes == '\\');
+        if (lanes_any(special))
+            return at + lanes_first(special);
     }
     while (at < rest.size && is_plain(rest.data[at]))
         at++;
@@ -91,12 +93,35 @@ static uint32_t code_clean(uint32_t code)
     return unicode_is_hidden(code) && code != '\t' ? 0 : code;
 }
 
+/* Returns how often the first character, of `size` bytes, stands in a row, as in a progress bar. */
+static size_t repeats_count(Bytes rest, size_t size)
+{
+    size_t count = 1;
+    for (size_t at = size; at < rest.size && rest.data[at] == rest.data[at - size]; at++)
+        count += at + 1 == (count + 1) * size;
+    return count;
+}
+
+/* Returns the length of a run of U+3000 to U+CFFF, the scripts of East Asia, which need no
+ * cleaning.
+ */
+static size_t wide_span(Bytes rest)
+{
+    const unsigned char *text = (const unsigned char *)rest.data;
+    size_t at = 0;
+    while (rest.size - at >= WIDE_SIZE && text[at] >= 0xe3 && text[at] <= 0xec &&
+           (text[at + 1] & 0xc0) == 0x80 && (text[at + 2] & 0xc0) == 0x80)
+        at += WIDE_SIZE;
+    return at;
+}
+
 size_t line_clean(char *line, size_t size, size_t *width)
 {
     size_t kept = 0, trailing = 0;
     for (Bytes rest = {line, size}; rest.size;) {
         uint32_t code;
-        size_t taken = plain_span(rest);
+        size_t wide = wide_span(rest), taken = wide ? wide : plain_span(rest);
+        trailing += wide - wide / WIDE_SIZE;
         if (taken) {
             if (line + kept != rest.data)
                 memmove(line + kept, rest.data, taken);
@@ -114,9 +139,13 @@ size_t line_clean(char *line, size_t size, size_t *width)
         } else if (code == '\b' && kept && is_plain(line[kept - 1])) {
             kept--;
         } else if ((code = code_clean(code))) {
+            size_t times = taken > 1 ? repeats_count(rest, taken) : 1;
             size_t length = utf8_write(line + kept, code);
-            kept += length;
-            trailing += length - 1;
+            for (size_t at = kept + length; at < kept + times * length; at++)
+                line[at] = line[at - length];
+            kept += times * length;
+            trailing += times * (length - 1);
+            taken *= times;
         }
         rest = bytes_from(rest, taken);
     }

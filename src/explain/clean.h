@@ -20,5 +20,5 @@ typedef struct {
     uint32_t rank;   /* the rank in the job plus one, or 0 if torch has not named it */
 } Prefix;
 
-/* The line must end with a newline. */
-Prefix prefix_measure(const char *line);
+/* A newline must follow the line's `size` bytes. */
+Prefix prefix_measure(const char *line, size_t size);

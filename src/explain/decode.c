@@ -106,21 +106,34 @@ static size_t escape_read(JsonReader *json, char byte, char *out)
     return utf16_write_unit(&json->pair, json->unit, out);
 }
 
+/* Reads a byte of an escape, or the quote that ends the string. */
 static size_t string_read(JsonReader *json, char byte, char *out)
 {
-    size_t size = 1;
-    *out = byte;
-    if (json->escape) {
-        size = escape_read(json, byte, out);
-    } else if (byte == '\\' || byte == '"') {
+    if (!json->escape) {
         json->escape = json->in_string = byte == '\\';
         return 0;
     }
+    *out = byte;
+    size_t size = escape_read(json, byte, out);
     if (size && json->string_size + 1 < MAX_KEY_LENGTH)
         json->string[json->string_size++] = *out;
     if (*out == '\n' && json->wrapping == WRAPPING_NOTEBOOK)
         *out = '\r';
     return json->is_wanted ? size : 0;
+}
+
+/* Reads the bytes of a string up to its end or its next escape, and returns how many it wrote. */
+static size_t plain_read(JsonReader *json, Bytes *rest, char *out)
+{
+    size_t size = bytes_find_either(*rest, '"', '\\');
+    for (size_t i = 0; i < size && json->string_size + 1 < MAX_KEY_LENGTH; i++)
+        json->string[json->string_size++] = rest->data[i];
+    size_t written = json->is_wanted ? size : 0;
+    memcpy(out, rest->data, written);
+    for (size_t i = 0; json->wrapping == WRAPPING_NOTEBOOK && i < written; i++)
+        out[i] = (char)(out[i] == '\n' ? '\r' : out[i]);
+    *rest = bytes_from(*rest, size);
+    return written;
 }
 
 Bytes decoder_run(Decoder *decoder, Bytes piece)
@@ -139,8 +152,12 @@ Bytes decoder_run(Decoder *decoder, Bytes piece)
         return piece;
 
     size_t size = 0;
-    for (size_t at = 0; at < piece.size; at++)
-        size += (json->in_string ? string_read : structure_read)(json, piece.data[at],
-                                                                 decoder->unwrapped + size);
+    for (; piece.size; piece = bytes_from(piece, 1)) {
+        if (json->in_string && !json->escape)
+            size += plain_read(json, &piece, decoder->unwrapped + size);
+        if (piece.size)
+            size += (json->in_string ? string_read : structure_read)(json, *piece.data,
+                                                                     decoder->unwrapped + size);
+    }
     return (Bytes){decoder->unwrapped, size};
 }

@@ -228,19 +228,63 @@ static bool field_match(Matcher *matcher, size_t index, const char *at)
     return false;
 }
 
+/* Skips to the end of the line, or to where the first two bytes of the words may stand. It may stop
+ * too early, but never too late. */
+static const char *words_approach(Matcher *matcher, const Token *words, const char *at)
+{
+    enum {
+        LOWER = 'a' - 'A',
+        WIDTH = sizeof(Lanes),
+    };
+    ptrdiff_t direction = matcher->direction;
+    const char *nearest = words->text + (direction < 0 ? words->size - 1 : 0);
+    signed char first = (signed char)(*nearest | LOWER),
+                second = (signed char)(words->size > 1 ? nearest[direction] | LOWER : 0);
+    for (; matcher->steps_left > 0; at += WIDTH * direction, matcher->steps_left -= WIDTH) {
+        const char *start = direction < 0 ? at - WIDTH : at;
+        Lanes here = lanes_at(start), next = lanes_at(start + direction);
+        Lanes is_ignored = (next <= '\'') | (next == '`') | (next == '\\');
+        Lanes may_follow = second ? ((next | LOWER) == second) | is_ignored : ~(Lanes){0};
+        Lanes stops = (((here | LOWER) == first) & may_follow) | (here == '\n') | (here == 0);
+        if (!lanes_any(stops))
+            continue;
+        size_t skipped = direction < 0 ? WIDTH - 1 - lanes_last(stops) : lanes_first(stops);
+        matcher->steps_left -= (ptrdiff_t)skipped;
+        return at + (ptrdiff_t)skipped * direction;
+    }
+    return at;
+}
+
+/* Skips back to the farthest place where a field can end that begins the line. */
+static const char *first_field_approach(Matcher *matcher, const FieldType *type, const char *at)
+{
+    const char *end = at;
+    Lanes edges;
+    do {
+        if ((matcher->steps_left -= (ptrdiff_t)sizeof(Lanes)) <= 0)
+            return at;
+        end -= sizeof(Lanes);
+        edges = (lanes_at(end) == '\n') | (lanes_at(end) == 0);
+    } while (!lanes_any(edges));
+    for (end += lanes_last(edges) + 1; end < at && !byte_fold(*end);)
+        end++;
+    while (end < at && field_accepts(type, *end))
+        end++;
+    return end;
+}
+
 /* A gap is lazy, and stays within the line. */
 static bool gap_match(Matcher *matcher, size_t index, const char *at)
 {
     size_t next = index + (size_t)matcher->direction;
     const Token *token =
         next < matcher->pattern->tokens.count ? &matcher->pattern->tokens.items[next] : NULL;
-    bool has_words = token && token->kind == TOKEN_WORDS;
-    int wanted = has_words ? token->text[matcher->direction < 0 ? token->size - 1 : 0] : 0;
+    if (token && matcher->direction < 0 && next == 1 && token->kind == TOKEN_FIELD &&
+        token[-1].kind == TOKEN_EDGE)
+        at = first_field_approach(matcher, token->type, at);
     for (; matcher->steps_left > 0; at += matcher->direction) {
-        /* Most bytes cannot begin the words that follow. */
-        for (char byte; has_words && (byte = byte_ahead(matcher, at)) && byte != '\n' &&
-                        byte_fold(byte) != wanted && matcher->steps_left-- > 0;)
-            at += matcher->direction;
+        if (token && token->kind == TOKEN_WORDS)
+            at = words_approach(matcher, token, at);
         at = spaces_skip(matcher, at, NULL, 0);
         if (tokens_match(matcher, next, at))
             return true;

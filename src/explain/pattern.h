@@ -6,7 +6,8 @@
 #include "base/context.h"
 
 enum {
-    MAX_TOKENS = 16
+    MAX_TOKENS = 16,
+    TEXT_MARGIN = sizeof(Lanes) + 1, /* how far a match may read before and after the text */
 };
 
 typedef enum {
@@ -41,7 +42,7 @@ bool pattern_variants(Context *ctx, const char *text, Location where, Strings *v
 bool pattern_compile(Context *ctx, const char *text, Location where, Pattern *pattern);
 /* Returns the phrase to search for: the end of the pattern's anchor, folded. */
 const char *pattern_phrase(const Pattern *pattern);
-/* `at` is where that phrase ends in a window's text. */
+/* `at` is where that phrase ends in a text that has a NUL and a margin at each end. */
 bool pattern_match(const Pattern *pattern, const char *at, Match *match);
 /* Adds the fields that `fields` does not have yet. */
 void match_fields(Arena *arena, const Pattern *pattern, const Match *match, Pairs *fields);

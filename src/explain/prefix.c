@@ -51,21 +51,21 @@ static size_t name_span(const char *text)
     return size;
 }
 
-/* Returns the length of a host name, or 0. Programs and files with such names are excluded, since
- * their names are part of the message. */
-static size_t host_span(const char *text)
+/* Programs and files with names like a host's are excluded, since they are part of the message. */
+static bool is_host_name(Bytes name)
 {
     static const char *const others[] = {"cc1", "collect2", "gcc", "clang", "python", "pip", "lib"};
-    Bytes name = {text, name_span(text)};
-    if (text[name.size] != ':' && text[name.size] != ']' && text[name.size] != ' ')
-        return 0;
     bool has_digit = false;
-    for (size_t i = 0; i < name.size; i++)
-        has_digit |= text[i] >= '0' && text[i] <= '9';
+    for (size_t i = 0; i < name.size; i++) {
+        has_digit |= name.data[i] >= '0' && name.data[i] <= '9';
+        if ((name.data[i] == '.' && bytes_start(bytes_from(name, i), ".so")) ||
+            (name.data[i] == 'E' && bytes_start(bytes_from(name, i), "Error")))
+            return false;
+    }
     for (size_t i = 0; has_digit && i < COUNT_OF(others); i++)
-        has_digit = !bytes_start(name, others[i]);
-    return has_digit && !bytes_contain(name, ".so") && !bytes_contain(name, "Error") ? name.size
-                                                                                     : 0;
+        if (*name.data == *others[i] && bytes_start(name, others[i]))
+            return false;
+    return has_digit;
 }
 
 static const char *shape_end(const char *shape, const char *text);
@@ -91,14 +91,19 @@ static const char *shape_end(const char *shape, const char *text)
     for (; *shape; shape++) {
         if (*shape == '*')
             return shape_search(shape + 1, text);
+        if (*shape == 'H') {
+            Bytes name = {text, name_span(text)};
+            const char *end = shape_end(shape + 1, text + name.size);
+            return end && is_host_name(name) ? end : NULL;
+        }
         size_t size = *shape == *text;
         if (*shape == 'D' || *shape == '9')
             for (size = 0; isdigit((unsigned char)text[size]) && (*shape == 'D' || !size);)
                 size++;
         else if (*shape == '_')
             size = strspn(text, " ");
-        else if (*shape == 'W' || *shape == 'H')
-            size = *shape == 'W' ? name_span(text) : host_span(text);
+        else if (*shape == 'W')
+            size = name_span(text);
         if (!size)
             return NULL;
         text += size;
@@ -106,35 +111,43 @@ static const char *shape_end(const char *shape, const char *text)
     return text;
 }
 
-/* Returns the shapes that may begin with this byte, as bits by their index. */
-static uint32_t shapes_for(char byte)
+/* Returns the shapes that may begin the text, as bits by their index. Most lines have none. */
+static uint32_t shapes_for(const char *text, bool has_tab)
 {
     static_assert(COUNT_OF(prefixes) <= 32, "a shape is a bit");
+    size_t digits = 0;
+    while (text[digits] >= '0' && text[digits] <= '9')
+        digits++;
+    const char *name_end = text + name_span(text);
+    bool may_be_host = (*name_end == ':' && name_end[1] == ' ') ||
+                       (*name_end == ' ' && (name_end[1] == ' ' || name_end[1] == '|'));
     uint32_t shapes = 0;
-    bool is_digit = byte >= '0' && byte <= '9';
 #pragma GCC unroll 32
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
-        char mark = prefixes[i].shape[0];
+        const char *shape = prefixes[i].shape;
+        size_t marks = strspn(shape, "D9");
         bool may_begin =
-            mark == 'D' || mark == '9' ? is_digit : mark == byte || mark == 'H' || mark == '*';
+            marks ? digits && text[digits] == shape[marks] && (*shape == 'D' || digits == marks)
+            : *shape == 'H' ? may_be_host
+            : *shape == '*' ? has_tab
+                            : *shape == *text;
         shapes |= (uint32_t)may_begin << i;
     }
     return shapes;
 }
 
-Prefix prefix_measure(const char *line)
+Prefix prefix_measure(const char *line, size_t size)
 {
     Prefix prefix = {0};
+    bool has_tab = memchr(line, '\t', size) != NULL;
     for (size_t round = 0; round < MAX_PREFIXES; round++) {
         size_t i = 0;
         const char *start = line + prefix.size, *end = NULL;
         while (*start == ' ')
             start++;
-        bool is_host = host_span(start);
-        for (uint32_t shapes = shapes_for(*start); shapes && !end; shapes &= shapes - 1) {
+        for (uint32_t shapes = shapes_for(start, has_tab); shapes && !end; shapes &= shapes - 1) {
             i = (size_t)__builtin_ctz(shapes);
-            if (is_host || prefixes[i].shape[0] != 'H')
-                end = shape_end(prefixes[i].shape, start);
+            end = shape_end(prefixes[i].shape, start);
         }
         if (!end)
             break;

@@ -1,10 +1,11 @@
 #include "explain/window.h"
 
 #include "base/secret.h"
+#include "explain/pattern.h"
 
 Window window_create(Arena *arena)
 {
-    return (Window){arena_new(arena, char, WINDOW_SIZE + 2) + 1,
+    return (Window){arena_new(arena, char, WINDOW_SIZE + 2 * TEXT_MARGIN) + TEXT_MARGIN,
                     .lines = arena_new(arena, Line, WINDOW_LINES)};
 }
 
@@ -19,7 +20,7 @@ static void line_close(Window *window, bool is_cut)
     window->open.after_blank = indent == size;
     if (indent < size) {
         text[size] = '\n';
-        line.prefix = window->is_continuation ? (Prefix){0} : prefix_measure(text);
+        line.prefix = window->is_continuation ? (Prefix){0} : prefix_measure(text, size);
         text[size] = is_cut ? FILLER : '\n';
         line.end = line.start + (uint32_t)size;
         line.width = (uint32_t)width;

@@ -21,7 +21,9 @@ static void pattern_try(const Trial *trial, const char *text, const char *exampl
     if (!trial_judge(trial, pattern_compile(trial->ctx, text, (Location){0}, &pattern),
                      STATUS_USAGE))
         return;
-    const char *line = text_format(trial->arena, "%c%.100s", 0, example) + 1;
+    size_t size = strnlen(example, 100);
+    char *line = arena_new(trial->arena, char, size + 2 * (size_t)TEXT_MARGIN) + TEXT_MARGIN;
+    memcpy(line, example, size);
     for (const char *at = line; *at++;) {
         Match match;
         if (!pattern_match(&pattern, at, &match))
