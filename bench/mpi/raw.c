@@ -1,43 +1,56 @@
-/* raw DIRECTORY: MPI_Allreduce from C, as bench/mpi_backend.py orders it through a FIFO. */
+/* Each collective as a program in C would call it on two ranks, with floats. ranks.py loads this
+ * into its own job, so that both sides use the same MPI and the same memory. */
 #include <mpi.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-static double all_reduce_time(long bytes, long calls)
+#define WORLD MPI_COMM_WORLD
+
+double raw_time(const char *name, float *input, float *output, int count, int calls);
+
+static void ping_pong(int rank, float *data, int count)
 {
-    float *data = malloc((size_t)bytes);
-    int count = (int)(bytes / (long)sizeof *data);
-    if (!data)
-        abort();
-    for (int i = 0; i < count; i++)
-        data[i] = (float)i;
-    double start = 0;
-    for (long call = -2; call < calls; call++) {
-        if (call == 0)
-            start = MPI_Wtime();
-        MPI_Allreduce(MPI_IN_PLACE, data, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
-    }
-    double seconds = MPI_Wtime() - start;
-    free(data);
-    return seconds / (double)calls;
+    for (int sender = 0; sender < 2; sender++)
+        if (rank == sender)
+            MPI_Send(data, count, MPI_FLOAT, 1 - rank, 0, WORLD);
+        else
+            MPI_Recv(data, count, MPI_FLOAT, 1 - rank, 0, WORLD, MPI_STATUS_IGNORE);
 }
 
-int main(int count, char **arguments)
+static void call(const char *name, int rank, float *input, float *output, int count)
+{
+    int half = count / 2;
+    if (!strcmp(name, "all_reduce"))
+        MPI_Allreduce(MPI_IN_PLACE, input, count, MPI_FLOAT, MPI_SUM, WORLD);
+    else if (!strcmp(name, "reduce"))
+        MPI_Reduce(rank ? input : MPI_IN_PLACE, input, count, MPI_FLOAT, MPI_SUM, 0, WORLD);
+    else if (!strcmp(name, "broadcast"))
+        MPI_Bcast(input, count, MPI_FLOAT, 0, WORLD);
+    else if (!strcmp(name, "all_gather"))
+        MPI_Allgather(input, half, MPI_FLOAT, output, half, MPI_FLOAT, WORLD);
+    else if (!strcmp(name, "reduce_scatter"))
+        MPI_Reduce_scatter_block(input, output, half, MPI_FLOAT, MPI_SUM, WORLD);
+    else if (!strcmp(name, "all_to_all"))
+        MPI_Alltoall(input, half, MPI_FLOAT, output, half, MPI_FLOAT, WORLD);
+    else if (!strcmp(name, "gather"))
+        MPI_Gather(input, half, MPI_FLOAT, output, half, MPI_FLOAT, 0, WORLD);
+    else if (!strcmp(name, "scatter"))
+        MPI_Scatter(input, half, MPI_FLOAT, output, half, MPI_FLOAT, 0, WORLD);
+    else if (!strcmp(name, "send, recv"))
+        ping_pong(rank, input, count);
+    else
+        MPI_Barrier(WORLD);
+}
+
+/* Returns the seconds until the last rank is done. */
+double raw_time(const char *name, float *input, float *output, int count, int calls)
 {
     int rank;
-    char line[4096];
-    MPI_Init(&count, &arguments);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    snprintf(line, sizeof line, "%s/%d", arguments[1], rank);
-    FILE *orders = fopen(line, "r");
-    while (orders && fgets(line, sizeof line, orders)) {
-        char *rest = strchr(line, ' ');
-        long bytes = strtol(rest, &rest, 10), calls = strtol(rest, NULL, 10);
-        double seconds = all_reduce_time(bytes, calls);
-        if (rank == 0)
-            printf("%g\n", seconds);
-        fflush(stdout);
-    }
-    return MPI_Finalize();
+    MPI_Comm_rank(WORLD, &rank);
+    MPI_Barrier(WORLD);
+    double start = MPI_Wtime();
+    for (int i = 0; i < calls; i++)
+        call(name, rank, input, output, count);
+    double seconds = MPI_Wtime() - start;
+    MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, WORLD);
+    return seconds;
 }

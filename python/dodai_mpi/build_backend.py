@@ -29,7 +29,17 @@ Summary: backend="mpi" for torch.distributed, on an unmodified PyTorch wheel
 License: MIT
 Requires-Python: >=3.8
 """
-FLAGS = ["-std=gnu11", "-O3", "-fPIC", "-shared", "-pthread", "-fvisibility=hidden"]
+FLAGS = [
+    "-std=gnu11",
+    "-D_GNU_SOURCE",
+    "-O2",
+    "-fopenmp-simd",
+    "-fPIC",
+    "-shared",
+    "-pthread",
+    "-fvisibility=hidden",
+]
+SOURCES = ("pyproject.toml", "build_backend.py", "native/**/*.[ch]", "dodai_mpi/*.py")
 
 
 def find_wrapper() -> list[str]:
@@ -45,12 +55,22 @@ def find_wrapper() -> list[str]:
     return [found]
 
 
-def compile_library() -> bytes:
+def python_abi() -> tuple[str, str, list[str]]:
+    """Returns the wheel's tags for Python, the extension's suffix, and the compiler's flags."""
+    if not sysconfig.get_config_var("Py_GIL_DISABLED"):
+        return "cp38-abi3", ".abi3.so", []
+    # The stable ABI is only for a Python with the GIL.
+    python = "cp" + sysconfig.get_config_var("py_version_nodot")
+    flags = ["-DWITH_PYTHON_H", "-I" + sysconfig.get_path("include")]
+    return f"{python}-{python}t", sysconfig.get_config_var("EXT_SUFFIX"), flags
+
+
+def compile_extension(abi_flags: list[str]) -> bytes:
     with tempfile.TemporaryDirectory() as directory:
         library = Path(directory, "library.so")
-        sources = sorted(str(source) for source in ROOT.glob("native/*.c"))
+        sources = sorted(str(source) for source in ROOT.glob("native/**/*.c"))
         flags = [os.environ.get(name, "") for name in ("CPPFLAGS", "CFLAGS", "LDFLAGS")]
-        command = [*find_wrapper(), *FLAGS, *shlex.split(" ".join(flags)), *sources]
+        command = [*find_wrapper(), *FLAGS, *abi_flags, *shlex.split(" ".join(flags)), *sources]
         try:
             subprocess.run([*command, "-o", str(library)], check=True)
         except (OSError, subprocess.CalledProcessError) as error:
@@ -66,13 +86,13 @@ def record_line(name: str, content: bytes) -> str:
 def build_wheel(
     wheel_directory: str, config_settings: object = None, metadata_directory: object = None
 ) -> str:
-    tag = "py3-none-" + sysconfig.get_platform().replace("-", "_").replace(".", "_")
+    python, suffix, abi_flags = python_abi()
+    tag = f"{python}-" + sysconfig.get_platform().replace("-", "_").replace(".", "_")
     info = f"{NAME}.dist-info"
     files = {
         f"dodai_mpi/{path.name}": path.read_bytes() for path in sorted(ROOT.glob("dodai_mpi/*.py"))
     }
-    files["dodai_mpi/py.typed"] = b""
-    files["dodai_mpi/libdodai_mpi.so.0"] = compile_library()
+    files[f"dodai_mpi/_native{suffix}"] = compile_extension(abi_flags)
     files["dodai_mpi.pth"] = b"import dodai_mpi\n"
     files[f"{info}/METADATA"] = METADATA.encode()
     files[f"{info}/WHEEL"] = f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n".encode()
@@ -90,7 +110,7 @@ def build_wheel(
 def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
     path = Path(sdist_directory, f"{NAME}.tar.gz")
     with tarfile.open(path, "w:gz") as archive, tempfile.NamedTemporaryFile("w") as metadata:
-        for pattern in ("pyproject.toml", "build_backend.py", "native/*.[ch]", "dodai_mpi/*.py"):
+        for pattern in SOURCES:
             for source in sorted(ROOT.glob(pattern)):
                 archive.add(source, f"{NAME}/{source.relative_to(ROOT)}")
         print(METADATA, end="", file=metadata, flush=True)

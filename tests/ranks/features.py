@@ -3,12 +3,14 @@
 import contextlib
 import copy
 import gc
-import itertools
+import os
 import signal
 import sys
 import threading
 import time
 import warnings
+import weakref
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from unittest import mock
 
@@ -500,34 +502,91 @@ def signals_interrupt_a_wait():
     assert tensor.item() == 2
 
 
-@feature
-def staging_follows_the_callers_stream():
-    """With stand-ins for CUDA's streams, which only note what they are asked."""
-    from dodai_mpi import native, staging
+def profiled(work):
+    with torch.profiler.profile(record_shapes=True) as profile:
+        work()
+    return [event for event in profile.events() if event.name.startswith("mpi:")]
 
-    streams, empty = mock.MagicMock(), torch.empty
-    streams.all_reduce.side_effect = native.all_reduce
-    streams.empty.side_effect = lambda *shape, pin_memory, **rest: empty(*shape, **rest)
-    tensor = own(2, 3).t()
-    with (
-        mock.patch.object(staging, "device_of", return_value="gpu"),
-        mock.patch.object(staging, "side_stream", return_value=streams.side),
-        mock.patch.object(native, "all_reduce", streams.all_reduce),
-        mock.patch.object(torch.cuda, "current_stream", return_value=streams.callers),
-        mock.patch.multiple(torch.cuda, device=mock.MagicMock(), stream=mock.MagicMock()),
-        mock.patch.object(torch, "empty", streams.empty),
-    ):
-        dist.all_reduce(tensor)
-    steps = [name for name, _ in itertools.groupby(call[0] for call in streams.method_calls)]
-    assert steps == [
-        "callers.record_event",
-        "side.wait_event",
-        "empty",
-        "side.synchronize",
-        "all_reduce",
-        "side.synchronize",
+
+@feature
+def the_profiler_sees_each_call():
+    def calls():
+        dist.all_reduce(own(2, 3))
+        dist.broadcast(own(4), 1, async_op=True).wait()
+        dist.reduce_scatter_tensor(own(2), own(2, 2).t(), async_op=True).get_future().wait()
+        dist.all_gather([own(5), own(5)], own(5))
+        (dist.send if RANK else dist.recv)(own(7), OTHER)
+        dist.barrier()
+
+    assert [(event.name, event.input_shapes) for event in profiled(calls)] == [
+        ("mpi:all_reduce", [[2, 3]]),
+        ("mpi:broadcast", [[4]]),
+        ("mpi:reduce_scatter", [[2, 2]]),
+        ("mpi:all_gather", [[5]]),
+        ("mpi:send" if RANK else "mpi:recv", [[7]]),
+        ("mpi:barrier", []),
     ]
-    assert streams.empty.call_args.kwargs["pin_memory"] and (tensor == 3).all()
+    names = [event.name for event in profiled(lambda: trained(dist.group.WORLD))]
+    assert names.count("mpi:all_reduce") >= 3
+
+
+@feature
+def the_profiler_sees_how_long_a_call_is_under_way():
+    def late():
+        works = [] if RANK else [dist.all_reduce(own(1), async_op=True)]
+        dist.barrier(GLOO)
+        time.sleep(0.1)
+        dist.all_reduce(own(1)) if RANK else works[0].get_future().wait()
+
+    (event,) = profiled(late)
+    assert RANK or event.time_range.elapsed_us() > 90_000
+
+
+@feature
+def nothing_is_recorded_while_nobody_profiles():
+    with mock.patch.object(torch.autograd, "_record_function_with_args_enter") as enter:
+        dist.all_reduce(own(1))
+        dist.all_reduce(own(1), async_op=True).wait()
+        (dist.send if RANK else dist.recv)(own(1), OTHER)
+    assert not enter.called
+
+
+@feature
+def tensors_are_released_after_their_call():
+    gc.collect()
+    with contextlib.ExitStack() as stack:
+        stack.callback(gc.enable)
+        gc.disable()
+        tensors = [own(3), own(2, 2).t(), own(3), own(3)]
+        references = list(map(weakref.ref, tensors))
+        dist.all_reduce(tensors[0])
+        dist.all_reduce(tensors[1])
+        dist.all_reduce(tensors[2], async_op=True).wait()
+        (dist.send if RANK else dist.recv)(tensors[3], OTHER)
+        tensors.clear()
+        dist.barrier(GLOO)
+        assert [each() for each in references] == [None] * 4
+
+
+@feature
+def threads_may_share_a_group():
+    def reduce_often(tensor):
+        for step in range(300):
+            work = dist.all_reduce(tensor.fill_(1), async_op=step % 3 > 0)
+            work and (work.get_future() if step % 3 == 2 else work).wait()
+            assert tensor.tolist() == [2, 2]
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(reduce_often, [own(2) for _ in range(3)]))
+
+
+@feature
+def memory_is_shared_unless_that_is_off_and_leaves_no_file():
+    is_wanted = os.environ.get("DODAI_MPI_SHARED_MEMORY") != "0"
+    assert dist.group.WORLD._comm.shares_memory == is_wanted
+    with open("/proc/self/maps") as maps:
+        segments = [line for line in maps if "/dev/shm/dodai-mpi-" in line]
+    assert bool(segments) == is_wanted and all("(deleted)" in line for line in segments)
 
 
 @feature

@@ -5,6 +5,7 @@ cannot do. Floats are small multiples of a half, whose sums and products are exa
 """
 
 import functools
+import os
 import random
 import sys
 import warnings
@@ -18,6 +19,7 @@ DTYPES = [*FLOATS, *INTEGERS, torch.bool, torch.complex64]
 GLOO_DTYPES = {*FLOATS, *INTEGERS} - {torch.int16}
 if torch.__version__.startswith("2.1."):
     GLOO_DTYPES.remove(torch.bfloat16)
+LARGE_EVERY = int(os.environ.get("LARGE_EVERY", "49"))
 COMBINE = {
     "SUM": torch.add,
     "PRODUCT": torch.mul,
@@ -32,7 +34,7 @@ COMBINE = {
 class Case:
     """What all ranks draw alike."""
 
-    def __init__(self, seed, size):
+    def __init__(self, seed, size, is_large):
         self.seed, self.size = seed, size
         self.random = draw = random.Random(seed)
         self.dtype = draw.choice(DTYPES)
@@ -40,6 +42,8 @@ class Case:
         self.shape = [draw.choice(lengths) for _ in range(draw.randrange(4))]
         if draw.random() < 0.05:
             self.shape = [draw.randrange(20_000, 200_000)]
+        if is_large:  # several parts of each piece
+            self.shape = [draw.randrange(3 << 20, 7 << 20) // self.dtype.itemsize]
         self.root = draw.randrange(size)
         self.is_uneven = draw.random() < 0.4
         self.operation = draw.choice(self.operations())
@@ -77,10 +81,10 @@ class Case:
         return total / self.size
 
     def exact_mean(self, tensors):
-        """In Python's integers, which do not overflow."""
-        totals = map(sum, zip(*(tensor.flatten().tolist() for tensor in tensors), strict=True))
-        means = [abs(total) // self.size * (-1 if total < 0 else 1) for total in totals]
-        return torch.tensor(means, dtype=self.dtype).view(tensors[0].shape)
+        """Of the quotients and the remainders apart, so that nothing overflows."""
+        rest = sum(tensor.long() % self.size for tensor in tensors)
+        floor = sum(tensor.long() // self.size for tensor in tensors) + rest // self.size
+        return (floor + ((floor < 0) & (rest % self.size != 0))).to(self.dtype)
 
 
 class Call:
@@ -250,7 +254,7 @@ def main(seeds, device="cpu"):
         ours, gloo = pairs[seed % len(pairs)]
         if dist.get_rank(ours) < 0:
             continue
-        case = Case(seed, dist.get_world_size(ours))
+        case = Case(seed, dist.get_world_size(ours), seed % LARGE_EVERY == 0)
         collective = case.random.choice(list(GLOO_CAN))
         if collective is Call.ring and case.size == 1:
             continue

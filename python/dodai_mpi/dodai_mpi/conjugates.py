@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import sys
 import types
-from typing import Any, Callable, Iterable
+from typing import Any, Callable
 
 import torch
 from torch import Tensor
@@ -22,17 +22,15 @@ class ConjugateBuffer(Tensor):
     original: Tensor
 
 
-def load(tensors: Iterable[Tensor]) -> None:
-    """Fills the buffers. Call this when the work runs, as earlier work may change the originals."""
-    for tensor in tensors:
-        if type(tensor) is ConjugateBuffer:
-            torch.view_as_complex(tensor.data).copy_(tensor.original)
+def load(tensor: Tensor) -> None:
+    """Fills a buffer. Call this when the work runs, as earlier work may change the original."""
+    if type(tensor) is ConjugateBuffer:
+        torch.view_as_complex(tensor.data).copy_(tensor.original)
 
 
-def store(tensors: Iterable[Tensor]) -> None:
-    for tensor in tensors:
-        if type(tensor) is ConjugateBuffer:
-            tensor.original.data.copy_(torch.view_as_complex(tensor.data))
+def store(tensor: Tensor) -> None:
+    if type(tensor) is ConjugateBuffer:
+        tensor.original.data.copy_(torch.view_as_complex(tensor.data))
 
 
 def group_of_call(frame: Any) -> Any:

@@ -1,9 +1,8 @@
 """The ProcessGroup that torch sees. It maps torch's calls, as they differ from release to release,
-to collectives.py and transfers.py."""
+to those of the extension."""
 
 from __future__ import annotations
 
-import ctypes
 import sys
 import types
 from datetime import timedelta
@@ -14,19 +13,16 @@ from torch import Tensor
 from torch._C import _distributed_c10d as bindings
 from torch.distributed import distributed_c10d
 
-from . import collectives, conjugates, internals, native
-from .collectives import Task
+from . import conjugates, internals, native, profiling, staging
+from .calls import inputs_of, tensors_of
 from .communicator import Communicator, Record
-from .reductions import reduction_named
+from .native import Call
+from .reductions import BY_HASH, MOVE, PREMUL_SUM, SUM, factor_of
 from .transfers import Transfer
-from .work import Batch, Finished, Work, seconds_of
+from .work import Batch, Collectives, Finished, Work
 
-AllreduceOptions, SUM, STRIDED = bindings.AllreduceOptions, bindings.ReduceOp.SUM, torch.strided
-DIRECT_SUMS = {
-    getattr(torch, name): reduction_named(getattr(torch, name), "SUM") for name in native.TYPES
-}
 # From torch 2.8, the options tell whether the caller is going to wait at once.
-HAS_ASYNC_OP = hasattr(AllreduceOptions, "asyncOp")
+HAS_ASYNC_OP = hasattr(bindings.AllreduceOptions, "asyncOp")
 C10D_GLOBALS = vars(distributed_c10d)
 
 Tensors = Sequence[Tensor]
@@ -42,29 +38,38 @@ def single(given: Any) -> Any:
 
 
 def single_list(given: Sequence[Any]) -> Any:
-    return given if not given or isinstance(given[0], Tensor) else single(given)
-
-
-def op_of(opts: Any, op: Any = None) -> Any:
-    """Code that calls a group directly may pass a ReduceOp in place of the options."""
-    op = getattr(opts, "reduceOp", opts) if op is None else op
-    return SUM if op is None else op
+    return given if not given or type(given[0]) not in (list, tuple) else single(given)
 
 
 def root_of(opts: Any, root: int | None) -> int:
     return int(getattr(opts, "rootRank", opts or 0) if root is None else root)
 
 
+def pairs_of(outputs: Tensors, inputs: Tensors) -> list[tuple[Tensor, Tensor]]:
+    if len(outputs) != len(inputs):
+        raise ValueError(f"there are {len(outputs)} outputs for {len(inputs)} inputs")
+    return list(zip(outputs, inputs))
+
+
+def shares_of(side: str, tensor: Tensor, sizes: Sequence[int], ranks: int) -> Any:
+    """Returns how many rows of an all-to-all's tensor each rank has, or None for equal shares."""
+    rows = (tensor.shape or (1,))[0]
+    if not sizes and rows % ranks == 0:
+        return None
+    what = f"the {side} of all_to_all"
+    if not sizes:
+        raise ValueError(f"{what} has {rows} rows, which {ranks} ranks cannot share evenly")
+    if len(sizes) != ranks:
+        raise ValueError(f"{what} takes a split size for each of {ranks} ranks, not {len(sizes)}")
+    if sum(sizes) != rows or min(sizes) < 0:
+        raise ValueError(f"{what} has {rows} rows, which cannot be split into {list(sizes)}")
+    return tuple(map(int, sizes))
+
+
 def c10d_locals(method: types.FrameType) -> Any:
     """Returns the locals of the method's caller if that is in torch.distributed, else None."""
     caller = method.f_back
     return caller.f_locals if caller and caller.f_globals is C10D_GLOBALS else None
-
-
-def is_blocking(opts: Any, method: types.FrameType) -> bool:
-    if HAS_ASYNC_OP:
-        return not getattr(opts, "asyncOp", True)
-    return not (c10d_locals(method) or {}).get("async_op", True)
 
 
 class Group(bindings.ProcessGroup):
@@ -78,98 +83,77 @@ class Group(bindings.ProcessGroup):
         self._name = self._description = ""
         self._batch: list[Work] | None = None
         self._finished = Finished()
-        self._data, self._count = ctypes.c_void_p(), ctypes.c_int64()
 
-    def _start(self, opts: Any, *tasks: Task) -> Any:
+    def _move(
+        self, kind: int, outputs: Any, inputs: Any, root: int = 0, shares: Any = (None, None)
+    ) -> Call:
+        comm = self._comm
+        return comm.bind(kind, outputs, inputs, MOVE, root, *shares) or staging.bind(
+            comm, comm.job.takes_cuda, kind, outputs, inputs, MOVE, root, shares
+        )
+
+    def _reduce(self, kind: int, outputs: Any, inputs: Any, op: Any, root: int = 0) -> Call:
+        """`op` may be the options. Code that calls a group directly may pass a ReduceOp or None."""
+        comm, op = self._comm, getattr(op, "reduceOp", op)
+        codes, factor = SUM if op is None else BY_HASH[hash(op)], 1.0
+        if codes is PREMUL_SUM:
+            codes, factor = SUM, factor_of(op, tensors_of(inputs)[0])
+        return (factor == 1 and comm.bind(kind, outputs, inputs, codes, root)) or staging.bind(
+            comm, comm.job.takes_cuda, kind, outputs, inputs, codes, root, factor=factor
+        )
+
+    def _start(self, opts: Any, outputs: Any, *calls: Call) -> Any:
         """Only the methods below may call this, since it inspects their caller's frame."""
-        comm, method = self._comm, sys._getframe(1)
-        seconds = seconds_of(getattr(opts, "timeout", None))
-
-        def run() -> None:
-            comm.call_timeout = seconds
-            try:
-                for task in tasks:
-                    task.run()
-            finally:
-                comm.call_timeout = None
-
-        if is_blocking(opts, method) and comm.try_acquire():
-            try:
-                run()
-            finally:
-                comm.release()
+        comm = self._comm
+        if HAS_ASYNC_OP:
+            is_blocking, is_from_python = not getattr(opts, "asyncOp", True), True
+        else:
+            given = c10d_locals(sys._getframe(1))
+            is_blocking = not (given or {}).get("async_op", True)
+            is_from_python = given is not None
+        if is_blocking or not calls:
+            for call in calls:
+                if profiling.is_on():
+                    with profiling.recording(call.name, inputs_of(call)):
+                        comm.submit(call, opts, True)
+                else:
+                    comm.submit(call, opts, True)
             return self._finished
-        outputs = [output for task in tasks for output in task.outputs]
-        gpu = next((task.staging.gpu for task in tasks if task.staging.gpu), None)
-        work = self._note(Work(outputs, gpu))
-        comm.submit(run, work.finish)
-        if HAS_ASYNC_OP or c10d_locals(method) is not None:
-            return work
-        # In an older torch, a C++ caller would drop the Python half of a Work subclass.
-        return bindings._create_work_from_future(work.get_future())
-
-    def _note(self, work: Work) -> Work:
+        work = Collectives(comm, calls, outputs)
+        if profiling.is_on():
+            work.record(profiling.Span(calls[0].name, inputs_of(*calls)))
+        for call in calls:
+            comm.submit(call, opts, False)
         if self._batch is not None:
             self._batch.append(work)
-        return work
+        # In an older torch, a C++ caller would drop the Python half of a Work subclass.
+        return work if is_from_python else bindings._create_work_from_future(work.get_future())
 
     def allreduce(self, tensors: Any, opts: Any = None, op: Any = None) -> Any:
-        """A blocking sum of a plain tensor has a fast path, because MPI needs less time for it
-        than the general path spends in Python. Every statement on that path is measurable."""
-        comm, tensor = self._comm, single(tensors)
-        how = DIRECT_SUMS.get(tensor.dtype)
-        if not (
-            how
-            and type(opts) is AllreduceOptions
-            and opts.reduceOp == SUM
-            and (not opts.asyncOp if HAS_ASYNC_OP else is_blocking(opts, sys._getframe()))
-            and type(tensor) is Tensor
-            and tensor.is_cpu
-            and tensor.layout is STRIDED
-            and tensor.is_contiguous()
-            and not (tensor.is_neg() or comm.failure)
-            and comm.try_acquire()
-        ):
-            return self._start(opts, collectives.all_reduce(comm, tensor, op_of(opts, op)))
-        try:
-            data, count = self._data, self._count
-            data.value, count.value = tensor.data_ptr(), tensor.numel()
-            comm.collectives += 1
-            comm.watchdog.ticks += 1
-            try:
-                outcome = native.all_reduce_undeclared(
-                    comm.handle, how.label, data, count, how.number
-                )
-            except BaseException as error:
-                comm.fail(error)
-                raise
-            finally:
-                comm.watchdog.ticks += 1
-            if outcome:
-                what = collectives.describe_all_reduce(tensor, how)
-                comm.conclude(outcome, what, native.all_reduce, how.label, data, count, how.number)
-        finally:
-            comm.release()
-        return self._finished
+        tensor = single(tensors)
+        call = self._reduce(native.ALL_REDUCE, tensor, tensor, opts if op is None else op)
+        return self._start(opts, tensor, call)
 
     def allreduce_coalesced(self, tensors: Tensors, opts: Any = None) -> Any:
-        op = op_of(opts)
-        return self._start(opts, *(collectives.all_reduce(self._comm, t, op) for t in tensors))
+        calls = (self._reduce(native.ALL_REDUCE, tensor, tensor, opts) for tensor in tensors)
+        return self._start(opts, tensors, *calls)
 
     def reduce(
         self, tensors: Any, opts: Any = None, op: Any = None, root: int | None = None
     ) -> Any:
-        op = op_of(getattr(opts, "reduceOp", None), op)
-        task = collectives.reduce(self._comm, single(tensors), op, root_of(opts, root))
-        return self._start(opts, task)
+        tensor, root = single(tensors), root_of(opts, root)
+        output = tensor if root == self._comm.rank else None
+        op = getattr(opts, "reduceOp", None) if op is None else op
+        return self._start(opts, tensor, self._reduce(native.REDUCE, output, tensor, op, root))
 
     def broadcast(self, tensors: Any, opts: Any = None, root: int | None = None) -> Any:
-        task = collectives.broadcast(self._comm, single(tensors), root_of(opts, root))
-        return self._start(opts, task)
+        tensor, root = single(tensors), root_of(opts, root)
+        output, source = (None, tensor) if root == self._comm.rank else (tensor, None)
+        return self._start(opts, tensor, self._move(native.BROADCAST, output, source, root))
 
     def allgather(self, outputs: Any, inputs: Any, opts: Any = None) -> Any:
-        task = collectives.all_gather(self._comm, single_list(outputs), single(inputs))
-        return self._start(opts, task)
+        outputs = single_list(outputs)
+        return self._start(opts, outputs, self._move(native.ALL_GATHER, outputs, single(inputs)))
 
     def allgather_coalesced(
         self, lists: Sequence[Tensors], inputs: Tensors, opts: Any = None
@@ -177,64 +161,51 @@ class Group(bindings.ProcessGroup):
         """There is a list of outputs for each rank."""
         if any(len(outputs) != len(inputs) for outputs in lists):
             raise ValueError("each list of all_gather_coalesced takes one tensor for each input")
-        tasks = (
-            collectives.all_gather(self._comm, [outputs[index] for outputs in lists], tensor)
-            for index, tensor in enumerate(inputs)
-        )
-        return self._start(opts, *tasks)
+        sides = [[outputs[index] for outputs in lists] for index in range(len(inputs))]
+        calls = (self._move(native.ALL_GATHER, *pair) for pair in zip(sides, inputs))
+        return self._start(opts, [output for side in sides for output in side], *calls)
 
     def all_gather_single(self, output: Tensor, tensor: Tensor, opts: Any = None) -> Any:
-        return self._start(opts, collectives.all_gather_single(self._comm, output, tensor))
+        return self._start(opts, output, self._move(native.ALL_GATHER, output, tensor))
 
     def all_gather_single_coalesced(
         self, outputs: Tensors, inputs: Tensors, opts: Any = None
     ) -> Any:
-        pairs = self._pair(outputs, inputs)
-        return self._start(opts, *(collectives.all_gather_single(self._comm, *p) for p in pairs))
+        calls = (self._move(native.ALL_GATHER, *pair) for pair in pairs_of(outputs, inputs))
+        return self._start(opts, outputs, *calls)
 
     def reduce_scatter(self, outputs: Any, inputs: Any, opts: Any = None, op: Any = None) -> Any:
-        task = collectives.reduce_scatter(
-            self._comm, single(outputs), single_list(inputs), op_of(opts, op)
-        )
-        return self._start(opts, task)
+        output, op = single(outputs), opts if op is None else op
+        call = self._reduce(native.REDUCE_SCATTER, output, single_list(inputs), op)
+        return self._start(opts, output, call)
 
     def reduce_scatter_single(self, output: Tensor, tensor: Tensor, opts: Any = None) -> Any:
-        task = collectives.reduce_scatter_single(self._comm, output, tensor, op_of(opts))
-        return self._start(opts, task)
+        return self._start(opts, output, self._reduce(native.REDUCE_SCATTER, output, tensor, opts))
 
     def reduce_scatter_single_coalesced(
         self, outputs: Tensors, inputs: Tensors, opts: Any = None
     ) -> Any:
-        tasks = (
-            collectives.reduce_scatter_single(self._comm, *pair, op_of(opts))
-            for pair in self._pair(outputs, inputs)
-        )
-        return self._start(opts, *tasks)
-
-    @staticmethod
-    def _pair(outputs: Tensors, inputs: Tensors) -> list[tuple[Tensor, Tensor]]:
-        if len(outputs) != len(inputs):
-            raise ValueError(f"there are {len(outputs)} outputs for {len(inputs)} inputs")
-        return list(zip(outputs, inputs))
+        pairs = pairs_of(outputs, inputs)
+        calls = (self._reduce(native.REDUCE_SCATTER, *pair, opts) for pair in pairs)
+        return self._start(opts, outputs, *calls)
 
     def gather(self, outputs: Any, inputs: Any, opts: Any = None, root: int | None = None) -> Any:
-        task = collectives.gather(
-            self._comm, single_list(outputs), single(inputs), root_of(opts, root)
-        )
-        return self._start(opts, task)
+        root = root_of(opts, root)
+        outputs = single_list(outputs) if root == self._comm.rank else None
+        return self._start(opts, outputs, self._move(native.GATHER, outputs, single(inputs), root))
 
     def gather_single(self, output: Tensor, tensor: Tensor, opts: Any = None) -> Any:
-        task = collectives.gather_single(self._comm, output, tensor, root_of(opts, None))
-        return self._start(opts, task)
+        root = root_of(opts, None)
+        outputs = output if root == self._comm.rank else None
+        return self._start(opts, outputs, self._move(native.GATHER, outputs, tensor, root))
 
     def scatter(self, outputs: Any, inputs: Any, opts: Any = None, root: int | None = None) -> Any:
-        task = collectives.scatter(
-            self._comm, single(outputs), single_list(inputs), root_of(opts, root)
-        )
-        return self._start(opts, task)
+        output, root = single(outputs), root_of(opts, root)
+        inputs = single_list(inputs) if root == self._comm.rank else None
+        return self._start(opts, output, self._move(native.SCATTER, output, inputs, root))
 
     def alltoall(self, outputs: Tensors, inputs: Tensors, opts: Any = None) -> Any:
-        return self._start(opts, collectives.all_to_all(self._comm, outputs, inputs))
+        return self._start(opts, outputs, self._move(native.ALL_TO_ALL, outputs, inputs))
 
     def all_to_all_single(
         self,
@@ -244,27 +215,37 @@ class Group(bindings.ProcessGroup):
         given: Sequence[int],
         opts: Any = None,
     ) -> Any:
-        task = collectives.all_to_all_single(self._comm, output, tensor, taken, given)
-        return self._start(opts, task)
+        ranks = self._comm.size
+        shares = shares_of("output", output, taken, ranks), shares_of("input", tensor, given, ranks)
+        return self._start(opts, output, self._move(native.ALL_TO_ALL, output, tensor, 0, shares))
 
     def barrier(self, opts: Any = None) -> Any:
-        return self._start(opts, collectives.barrier(self._comm))
+        return self._start(opts, None, self._move(native.BARRIER, None, None))
+
+    def _post(self, name: str, tensors: Any, peer: int | None, tag: int) -> Work:
+        tensor = single(tensors)
+        work = Transfer(self._comm, tensor, peer, tag, name == "send")
+        if profiling.is_on():
+            work.record(profiling.Span(name, [tensor]))
+        if self._batch is not None:
+            self._batch.append(work)
+        return work
 
     def send(self, tensors: Any, rank: int, tag: int = 0) -> Work:
-        return self._note(Transfer(self._comm, single(tensors), rank, tag, is_send=True))
+        return self._post("send", tensors, rank, tag)
 
     def recv(self, tensors: Any, rank: int, tag: int = 0) -> Work:
-        return self._note(Transfer(self._comm, single(tensors), rank, tag, is_send=False))
+        return self._post("recv", tensors, rank, tag)
 
     def recv_anysource(self, tensors: Any, tag: int = 0) -> Work:
-        return self._note(Transfer(self._comm, single(tensors), None, tag, is_send=False))
+        return self._post("recvAnySource", tensors, None, tag)
 
     def _start_coalescing(self, device: Any) -> None:
         self._batch = []
 
     def _end_coalescing(self, device: Any) -> Work:
         parts, self._batch = self._batch or [], None
-        whole = Batch([])
+        whole = Batch()
         self._comm.job.pool.run(lambda: whole.gather(parts))
         return whole
 
@@ -272,7 +253,7 @@ class Group(bindings.ProcessGroup):
         return self._comm.record()
 
     def set_timeout(self, timeout: timedelta) -> None:
-        self._comm.watchdog.seconds = timeout.total_seconds()
+        self._comm.seconds = timeout.total_seconds()
 
     def monitored_barrier(self, timeout: timedelta, wait_all_ranks: bool = False) -> None:
         opts = bindings.BarrierOptions()

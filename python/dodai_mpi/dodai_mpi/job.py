@@ -9,6 +9,7 @@ import re
 import sys
 import threading
 import time
+from datetime import timedelta
 from typing import Any, Sequence
 
 from . import launchers, native
@@ -23,6 +24,11 @@ IN_FLIGHT_SECONDS = 3.0
 # How long collectives that nobody waits for may hold up the exit.
 EXIT_SECONDS = 2.0
 MEET_POLL_SECONDS = 0.0002
+
+
+def seconds_of(timeout: timedelta | None) -> float | None:
+    """torch expresses "no timeout" as zero or less."""
+    return timeout.total_seconds() if timeout and timeout > timedelta(0) else None
 
 
 class Job:
@@ -40,8 +46,8 @@ class Job:
     def __init__(self) -> None:
         if launchers.by_torchrun() > 1:
             raise self._wrong_launcher("torchrun started", launchers.detect()[1])
-        world = native.World()
-        outcome = native.start(world)
+        shares_memory = os.environ.get("DODAI_MPI_SHARED_MEMORY") != "0"
+        outcome, self.rank, self.size, self.highest_tag, takes_cuda = native.start(shares_memory)
         if outcome == native.NO_THREADS:
             raise Error(
                 f"dodai_mpi needs MPI_THREAD_MULTIPLE, and {self.library()} was built or started "
@@ -50,11 +56,8 @@ class Job:
         if outcome == native.FINALIZED:
             raise Error("MPI has been finalized, and cannot be started again")
         native.check(outcome, "starting")
-        self.rank: int = world.rank
-        self.size: int = world.size
-        self.highest_tag: int = world.highest_tag
         self.takes_cuda = {"0": False, "1": True}.get(
-            os.environ.get("DODAI_MPI_CUDA_AWARE", ""), bool(world.takes_cuda)
+            os.environ.get("DODAI_MPI_CUDA_AWARE", ""), takes_cuda
         )
         self.pool = Pool()
         self.progress = ProgressThread(self.rank)

@@ -1,159 +1,166 @@
-"""Turns tensors into plain memory that MPI can take, and back.
+"""Gives a call plain memory in place of the tensors that the extension cannot use as they are.
 
-A tensor is used in place if possible. It is copied to a scratch buffer if it is not contiguous,
-is on a GPU that MPI cannot read, or overlaps an input.
+A tensor gets a contiguous copy on its own device if it is strided, lazy or a subclass. One on a GPU
+that MPI cannot read also gets a mirror in pinned memory, which is filled and emptied part by part
+while other parts travel.
 """
 
 from __future__ import annotations
 
 import contextlib
-import functools
-import threading
 from typing import Any, ContextManager, Iterator, Sequence
 
 import torch
 from torch import Tensor
 
+from . import conjugates, gpu, native
+from .calls import tensors_of
+from .reductions import Codes
 
-def size_of(tensor: Tensor) -> int:
-    return int(tensor.numel() * tensor.element_size())
-
-
-def is_plain(tensor: Tensor) -> bool:
-    """Whether its values are the bytes at its address. A subclass may only wrap another tensor."""
-    return bool(
-        type(tensor) in (Tensor, torch.nn.Parameter)
-        and tensor.is_contiguous()
-        and not (tensor.is_neg() or tensor.is_conj())
-    )
-
-
-def copy_values(into: Tensor, values: Tensor) -> Tensor:
-    """torch's copy between float16 and float32 ignores a lazy negation on either side."""
-    if into.is_neg() or values.is_neg():
-        values = values.resolve_neg().to(into.dtype)
-    return into.copy_(values, non_blocking=True)
+IN_PLACE = (native.ALL_REDUCE, native.REDUCE)
 
 
 def device_of(tensors: Sequence[Tensor]) -> Any:
     """Returns the one GPU that the tensors use, or None. Raises for unsupported tensors."""
-    gpus = set()
     for tensor in tensors:
         if tensor.layout != torch.strided or tensor.is_quantized or tensor.is_nested:
             raise ValueError("the MPI backend takes only dense tensors")
-        if tensor.is_cuda:
-            gpus.add(tensor.device)
-        elif not tensor.is_cpu:
+        if not (tensor.is_cpu or tensor.is_cuda):
             raise ValueError(f"the MPI backend takes CPU and CUDA tensors, not {tensor.device}")
-    if len(gpus) > 1:
+    devices = {tensor.device for tensor in tensors if gpu.holds(tensor)}
+    if len(devices) > 1:
         raise ValueError("the tensors of one call must be on one GPU")
-    return gpus.pop() if gpus else None
+    return devices.pop() if devices else None
 
 
-@functools.lru_cache(maxsize=None)
-def stream_of(gpu: Any, thread: int) -> Any:
-    return torch.cuda.Stream(gpu, priority=-1)
-
-
-def side_stream(gpu: Any) -> Any:
-    """Each thread has its own stream, so that no call waits for another call's event."""
-    return stream_of(gpu, threading.get_ident())
+def needs_host(kind: int, codes: Codes, tensor: Tensor) -> bool:
+    """Whether dodai-mpi itself computes with the values."""
+    code = codes[tensor.dtype]
+    is_inlined = kind == native.ALL_REDUCE and tensor.numel() * code.width <= native.PRECHECK_BYTES
+    return bool(codes.name) and (is_inlined or not native.is_builtin(code.type, code.operation))
 
 
 class Staging:
-    """The buffers of one call. Create it on the caller's thread, where it records a CUDA event.
-    Copies run on a side stream after that event, and so do not wait for later kernels."""
+    """The stand-ins of one call. Make it on the caller's thread, where it records a CUDA event."""
 
-    def __init__(self, tensors: Sequence[Tensor], takes_cuda: bool) -> None:
-        self.gpu = device_of(tensors)
-        self._takes_cuda = takes_cuda
-        self.tensors = tensors
-        self._event = self.gpu and torch.cuda.current_stream(self.gpu).record_event()
-        self._deferred: list[tuple[Tensor, Tensor]] = []
+    def __init__(self, tensors: Sequence[Tensor], takes_cuda: bool, factor: float = 1) -> None:
+        """Each input is multiplied by `factor`."""
+        self.device = device_of(tensors)
+        self.is_on_device = bool(self.device) and takes_cuda
+        self._factor = factor
+        self._event = self.device and torch.cuda.current_stream(self.device).record_event()
+        self._is_inference = torch.is_inference_mode_enabled() or any(
+            tensor.is_inference() for tensor in tensors
+        )
+        self._loads: list[tuple[Tensor, Tensor]] = []  # a tensor, and its copy
+        self._stores: list[tuple[Tensor, Tensor]] = []
+        self._sources: list[gpu.Mirror] = []
+        self._targets: list[gpu.Mirror] = []
+
+    def stand_in(
+        self, side: Any, *, is_read: bool, is_written: bool, is_copied: bool = False
+    ) -> Any:
+        """Returns a side of the same form, whose tensors the extension can use."""
+        if not isinstance(side, Tensor):
+            options = {"is_read": is_read, "is_written": is_written, "is_copied": is_copied}
+            return side and [self.stand_in(tensor, **options) for tensor in side]
+        memory = side
+        if is_copied or (is_read and self._factor != 1) or not native.is_plain(side):
+            memory = torch.empty(side.shape, dtype=side.dtype, device=side.device)
+            self._loads += [(side, memory)] * is_read
+            self._stores += [(side, memory)] * is_written
+        if self.is_on_device or not gpu.holds(side):
+            return memory
+        mirror = gpu.Mirror(memory)
+        self._sources += [mirror] * is_read
+        self._targets += [mirror] * is_written
+        return mirror.host
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
-        """The other methods must be called within this context, whose exit waits for the GPU."""
-        is_inference = any(tensor.is_inference() for tensor in self.tensors)
-        mode = torch.inference_mode() if is_inference else torch.no_grad()
-        if not self.gpu:
-            with mode:
-                yield
-            return
-        stream = side_stream(self.gpu)
-        with mode, torch.cuda.device(self.gpu), torch.cuda.stream(stream):
-            stream.wait_event(self._event)
-            try:
-                yield
-            finally:
-                stream.synchronize()
-
-    def on_device(self) -> ContextManager[object]:
-        """For a call of MPI outside `active`, on a thread that may have no CUDA context yet."""
-        return self._on_gpu() if self.gpu and self._takes_cuda else contextlib.nullcontext()
-
-    @contextlib.contextmanager
-    def _on_gpu(self) -> Iterator[None]:
-        with torch.cuda.device(self.gpu):
-            side_stream(self.gpu).query()
+        """The methods below need this context, whose exit waits for the GPU."""
+        mode = torch.inference_mode() if self._is_inference else torch.no_grad()
+        with mode, gpu.after(self._event, self.device) if self.device else contextlib.nullcontext():
             yield
 
-    def scratch(self, shape: Sequence[int], dtype: Any) -> Tensor:
-        if self.gpu and self._takes_cuda:
-            return torch.empty(shape, dtype=dtype, device=self.gpu)
-        return torch.empty(shape, dtype=dtype, device="cpu", pin_memory=bool(self.gpu))
+    def steps(self, pieces: Any, part_bytes: int) -> Iterator[int]:
+        """Yields each offset up to which the call may go on. It must have got there before the
+        next is asked for. `pieces` are those that it receives and those that it sends."""
+        self._load()
+        targets = [span for mirror in self._targets for span in mirror.spans(pieces[0])]
+        sources = [span for mirror in self._sources for span in mirror.spans(pieces[1])]
+        longest = max((len(span.host) for span in targets + sources), default=0)
+        parts = [slice(start, start + part_bytes) for start in range(0, longest, part_bytes)]
+        events = [self._fetch(sources, part) for part in parts]
+        if self.is_on_device:  # MPI knows nothing of streams
+            gpu.side_stream(self.device).synchronize()
+        for part, event in zip(parts, events):
+            event.synchronize()
+            yield part.stop
+            for span in targets:
+                span.to_device(part)
+        yield native.END
 
-    def is_usable(self, tensor: Tensor, dtype: Any = None) -> bool:
-        """Returns whether MPI can use the tensor in place."""
-        is_readable = self._takes_cuda or not tensor.is_cuda
-        return is_readable and is_plain(tensor) and dtype in (None, tensor.dtype)
+    def _fetch(self, sources: Sequence[gpu.Span], part: slice) -> Any:
+        for span in sources:
+            span.to_host(part)
+        return gpu.side_stream(self.device).record_event()
 
-    def source(self, tensor: Tensor, dtype: Any = None) -> Tensor:
-        if self.is_usable(tensor, dtype):
-            return tensor
-        return copy_values(self.scratch(tensor.shape, dtype or tensor.dtype), tensor)
+    def _load(self) -> None:
+        for tensor, memory in self._loads:
+            conjugates.load(tensor)
+            memory.copy_(tensor)
+            if self._factor != 1:
+                memory.mul_(self._factor)
 
-    def in_place(self, tensor: Tensor, values: Tensor, dtype: Any) -> Tensor:
-        """Returns memory that holds `values`, and that will be copied back to `tensor`."""
-        memory = self.source(values, dtype)
-        if memory is not tensor:
-            self.defer_copy(tensor, memory)
-        return memory
-
-    def target(self, tensor: Tensor, dtype: Any = None, busy: range = range(0)) -> Tensor:
-        """Returns memory for an output. It must not overlap `busy`, which is read meanwhile."""
-        if self.is_usable(tensor, dtype) and not overlaps(tensor, busy):
-            return tensor
-        memory = self.scratch(tensor.shape, dtype or tensor.dtype)
-        self.defer_copy(tensor, memory)
-        return memory
-
-    def defer_copy(self, tensor: Tensor, memory: Tensor) -> None:
-        self._deferred.append((tensor, memory))
-
-    def substitute(self, memory: Tensor, result: Tensor) -> None:
-        """Has `result` copied back in place of `memory`."""
-        self._deferred = [(to, result if each is memory else each) for to, each in self._deferred]
-
-    def synchronize(self) -> None:
-        """MPI knows nothing of streams, so all earlier copies must be complete."""
-        if self.gpu:
-            side_stream(self.gpu).synchronize()
-
-    def copy_back(self) -> None:
-        while self._deferred:
-            tensor, memory = self._deferred.pop(0)
+    def store(self) -> None:
+        for tensor, memory in self._stores:
             # As with torch's own backends, autograd does not count this as a change.
-            copy_values(tensor.data, memory.view(tensor.shape))
+            tensor.data.copy_(memory)
+            conjugates.store(tensor)
+
+    def load_whole(self) -> None:
+        """For a message, which travels in one part."""
+        self._load()
+        for mirror in self._sources:
+            mirror.host.copy_(mirror.tensor, non_blocking=True)
+
+    def store_whole(self) -> None:
+        for mirror in self._targets:
+            mirror.tensor.data.copy_(mirror.host, non_blocking=True)
+        self.store()
+
+    def on_device(self) -> ContextManager[object]:
+        """For a call of MPI outside `active`."""
+        return gpu.context(self.device) if self.is_on_device else contextlib.nullcontext()
 
 
-def span_of(memories: Sequence[Tensor]) -> range:
-    used = [(each.data_ptr(), size_of(each)) for each in memories if each.numel()]
-    if not used:
-        return range(0)
-    return range(min(start for start, _ in used), max(start + size for start, size in used))
-
-
-def overlaps(memory: Tensor, span: range) -> bool:
-    own = span_of([memory])
-    return own.start < span.stop and span.start < own.stop
+def bind(
+    queue: native.Queue,
+    takes_cuda: bool,
+    kind: int,
+    outputs: Any,
+    inputs: Any,
+    codes: Codes,
+    root: int,
+    shares: Sequence[Any] = (None, None),
+    factor: float = 1,
+) -> native.Call:
+    """As Queue.bind, for any tensors."""
+    tensors = tensors_of(outputs) + tensors_of(inputs)
+    takes_cuda = takes_cuda and not any(needs_host(kind, codes, each) for each in tensors[:1])
+    # The second try is for outputs that overlap the inputs.
+    for is_copied in (False, True):
+        staging = Staging(tensors, takes_cuda, factor)
+        is_in_place = kind in IN_PLACE and outputs is not None
+        sends = staging.stand_in(inputs, is_read=True, is_written=is_in_place, is_copied=is_copied)
+        receives = (
+            sends if is_in_place else staging.stand_in(outputs, is_read=False, is_written=True)
+        )
+        call = queue.bind(
+            kind, receives, sends, codes, root, shares[0], shares[1], staging.is_on_device
+        )
+        if call:
+            call.staging = staging
+            return call
+    raise ValueError("the MPI backend cannot reach the memory of these tensors")

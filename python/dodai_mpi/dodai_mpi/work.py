@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from datetime import timedelta
 from typing import Any, Sequence
@@ -9,28 +10,39 @@ from typing import Any, Sequence
 import torch
 from torch import Tensor
 
+from . import native
+from .calls import tensors_of
 from .errors import Error, Timeout
+from .job import seconds_of
+from .profiling import Span
+
+BaseWork = torch._C._distributed_c10d.Work
+# Guards each Work's future, so that a Work that has none needs no lock of its own.
+FUTURES = threading.RLock()
 
 
-def seconds_of(timeout: timedelta | None) -> float | None:
-    """torch expresses "no timeout" as zero or less."""
-    return timeout.total_seconds() if timeout and timeout > timedelta(0) else None
+class Work(BaseWork):
+    """A subclass defines _await, is_completed and exception, and calls _complete at the end if
+    _follow has asked for that."""
 
+    # A Work is made for every call, so what it seldom has is left to the class.
+    _outputs: Any = None
+    _device: Any = None
+    _future: Any = None
+    _trigger: Any = None
+    _span: Span | None = None
 
-class Work(torch._C._distributed_c10d.Work):
-    def __init__(self, outputs: Sequence[Tensor], gpu: Any = None) -> None:
-        super().__init__()
-        self._outputs, self._gpu = list(outputs), gpu
-        self._done = threading.Event()
-        self._error: BaseException | None = None
-        self._future_lock = threading.Lock()
-        self._future: Any = None
-        self._trigger: Any = None
+    def _await(self, seconds: float) -> bool:
+        raise NotImplementedError
 
-    def finish(self, error: BaseException | None) -> None:
-        with self._future_lock:
-            self._error = error
-            self._done.set()
+    def _follow(self) -> bool:
+        """Asks for a call of _complete. Returns False if the work is done already."""
+        return not self.is_completed()
+
+    def _complete(self) -> None:
+        if self._span:
+            self._span.end()
+        with FUTURES:
             trigger, self._trigger = self._trigger, None
         if trigger is not None:
             self._call_back(trigger)
@@ -38,33 +50,33 @@ class Work(torch._C._distributed_c10d.Work):
     def _call_back(self, trigger: Any) -> None:
         trigger.set_result(None)
 
+    def record(self, span: Span) -> None:
+        self._span = span
+        if not self._follow():
+            span.end()
+
     def wait(self, timeout: timedelta | None = None) -> bool:
         """If `timeout` passes, the work goes on."""
-        seconds = seconds_of(timeout)
+        seconds = (timeout and seconds_of(timeout)) or math.inf
         if not self._await(seconds):
             raise Timeout(f"Work.wait timed out after {seconds:g} s")
-        if self._error:
-            raise self._error
+        if self._span:
+            self._span.end()
+        error = self.exception()
+        if error:
+            raise error
         return True
 
-    def _await(self, seconds: float | None) -> bool:
-        return self._done.wait(seconds)
-
-    def is_completed(self) -> bool:
-        return self._done.is_set()
-
     def is_success(self) -> bool:
-        return self._error is None
-
-    def exception(self) -> BaseException | None:
-        return self._error
+        return self.exception() is None
 
     def result(self) -> list[Tensor]:
-        if not self._done.is_set():
+        if not self.is_completed():
             raise Error("the work has no result before it is completed")
-        if self._error:
-            raise self._error
-        return self._outputs
+        error = self.exception()
+        if error:
+            raise error
+        return tensors_of(self._outputs)
 
     def synchronize(self) -> None:
         """No stream has to wait: completed work is complete on the GPU too."""
@@ -73,38 +85,83 @@ class Work(torch._C._distributed_c10d.Work):
         self.wait()
 
     def get_future(self) -> Any:
-        with self._future_lock:
-            if self._future is None:
-                trigger = torch.futures.Future(devices=[self._gpu] if self._gpu else None)
-                # To torch's C++, and so to DDP, a future with set_exception() has succeeded. One
-                # whose callback raised has failed.
-                self._future = trigger.then(lambda _: self.result())
-                if self._done.is_set():
-                    trigger.set_result(None)
-                else:
-                    self._trigger = trigger
+        with FUTURES:
+            if self._future is not None:
+                return self._future
+            trigger = torch.futures.Future(devices=[self._device] if self._device else None)
+            # To torch's C++, and so to DDP, a future with set_exception() has succeeded. One whose
+            # callback raised has failed.
+            self._future = trigger.then(lambda _: self.result())
+            self._trigger = trigger
+            if not self._follow():
+                self._trigger = None
+                trigger.set_result(None)
             return self._future
 
 
 class Finished(Work):
     """What a blocking call returns."""
 
-    def __init__(self) -> None:
-        super().__init__([])
-        self.finish(None)
-
     def wait(self, timeout: timedelta | None = None) -> bool:
         return True
+
+    def is_completed(self) -> bool:
+        return True
+
+    def exception(self) -> None:
+        return None
+
+
+class Collectives(Work):
+    """One or more calls that follow each other in a queue."""
+
+    def __init__(self, queue: native.Queue, calls: Sequence[native.Call], outputs: Any) -> None:
+        BaseWork.__init__(self)
+        self._queue, self._calls, self._outputs = queue, calls, outputs
+
+    @property
+    def _device(self) -> Any:
+        devices = (call.staging.device for call in self._calls if call.staging)
+        return next(filter(None, devices), None)
+
+    def _await(self, seconds: float) -> bool:
+        return self._queue.wait(self._calls[-1], seconds)
+
+    def _follow(self) -> bool:
+        return self._queue.notify(self._calls[-1], self._complete)
+
+    def is_completed(self) -> bool:
+        return self._calls[-1].is_done
+
+    def exception(self) -> BaseException | None:
+        for call in self._calls:
+            if call.error:
+                return call.error
+        return None
 
 
 class Batch(Work):
     """Done when all of its parts are, once some thread runs `gather`."""
 
+    def __init__(self) -> None:
+        BaseWork.__init__(self)
+        self._done = threading.Event()
+        self._error: BaseException | None = None
+
     def gather(self, parts: Sequence[Work]) -> None:
-        failure = None
         for part in parts:
             try:
                 part.wait()
             except Exception as error:
-                failure = failure or error
-        self.finish(failure)
+                self._error = self._error or error
+        self._done.set()
+        self._complete()
+
+    def _await(self, seconds: float) -> bool:
+        return self._done.wait(None if seconds == math.inf else seconds)
+
+    def is_completed(self) -> bool:
+        return self._done.is_set()
+
+    def exception(self) -> BaseException | None:
+        return self._error

@@ -1,4 +1,4 @@
-/* A communicator for some ranks of the world. */
+/* A communicator for some ranks of the world, with the memory that its collectives need. */
 #include <stdlib.h>
 
 #include "internal.h"
@@ -16,25 +16,73 @@ static int comm_create(const int *ranks, int count, MPI_Comm *comm)
     return MPI_Comm_set_errhandler(*comm, MPI_ERRORS_RETURN);
 }
 
-int dodai_mpi_group_open(const int *ranks, int count, Group **opened)
+static void group_free(Group *group)
 {
-    Group group = {.size = count};
-    TRY(comm_create(ranks, count, &group.comm));
-    TRY(MPI_Comm_rank(group.comm, &group.rank));
-    precheck_init(&group.precheck, group.rank, group.size);
-    if (!(*opened = malloc(sizeof group)))
-        return MPI_ERR_NO_MEM;
-    **opened = group;
-    return MPI_SUCCESS;
+    free(group->sends);
+    free(group->receives);
+    free((void *)group->operands);
+    free(group->requests);
+    free(group->scratch);
+    free(group);
 }
 
-void dodai_mpi_group_close(Group *group)
+static int group_join(Group *group, const int *ranks)
 {
-    int is_finalized;
-    /* The pending receive of an abandoned precheck may still write into the group. */
-    if (group->precheck.next >= 0)
+    size_t size = (size_t)group->size;
+    group->sends = calloc(size, sizeof *group->sends);
+    group->receives = calloc(size, sizeof *group->receives);
+    group->operands = calloc(size, sizeof *group->operands);
+    group->requests = calloc(2 * size, sizeof(MPI_Request));
+    if (!group->sends || !group->receives || !group->operands || !group->requests)
+        return MPI_ERR_NO_MEM;
+    TRY(comm_create(ranks, group->size, &group->comm));
+    TRY(MPI_Comm_rank(group->comm, &group->rank));
+    precheck_init(&group->precheck, group->rank, group->size);
+    return window_open(group);
+}
+
+int group_open(const int *ranks, int count, Group **opened)
+{
+    Group *group = malloc(sizeof *group);
+    if (!group)
+        return MPI_ERR_NO_MEM;
+    *group = (Group){.size = count};
+    int outcome = group_join(group, ranks);
+    if (outcome == MPI_SUCCESS)
+        *opened = group;
+    else
+        group_free(group);
+    return outcome;
+}
+
+bool group_shares_memory(const Group *group)
+{
+    return group->window.outboxes;
+}
+
+char *group_scratch(Group *group, int64_t bytes)
+{
+    if (bytes > group->scratch_bytes || !group->scratch) {
+        free(group->scratch);
+        group->scratch_bytes = (bytes / LINE_BYTES + 1) * LINE_BYTES;
+        group->scratch = aligned_alloc(LINE_BYTES, (size_t)group->scratch_bytes);
+    }
+    return group->scratch;
+}
+
+void group_abandon(Group *group)
+{
+    group->is_pinned |= group->precheck.next >= 0;
+    precheck_abandon(&group->precheck);
+}
+
+void group_close(Group *group)
+{
+    if (!job_is_running())
         return;
-    if (MPI_Finalized(&is_finalized) == MPI_SUCCESS && !is_finalized)
-        MPI_Comm_free(&group->comm);
-    free(group);
+    window_close(group);
+    if (group->is_pinned)
+        return;
+    MPI_Comm_free(&group->comm);
+    group_free(group);
 }

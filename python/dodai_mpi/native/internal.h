@@ -1,8 +1,9 @@
-/* What the library's files share. */
+/* What the files of this layer share. */
 #pragma once
 
 #include <limits.h>
 #include <mpi.h>
+#include <stddef.h>
 
 #include "dodai_mpi.h"
 
@@ -14,15 +15,21 @@
     } while (0)
 
 enum {
-    /* MPI counts in an int, so anything larger goes in parts. */
-    PART_BYTES = 1 << 30,
+    /* Data is divided at multiples of this, so that no element or line of the cache is split. */
+    LINE_BYTES = 64,
 };
 
-typedef struct {
-    MPI_Datatype type;
+/* Combines two or more inputs in their order. The output may be one of them. */
+typedef void Kernel(void *output, const void *const *inputs, int ranks, int64_t bytes);
+
+struct Reduction {
+    Kernel *kernel;
+    /* The same for MPI's collectives, which combine in pairs. A mean has MPI_OP_NULL. */
     MPI_Op operation;
+    MPI_Datatype type;
     int width;
-} Reduction;
+    bool is_builtin;
+};
 
 /* One exchange of the precheck. Either rank may be MPI_PROC_NULL. */
 typedef struct {
@@ -31,7 +38,7 @@ typedef struct {
 } Step;
 
 typedef struct {
-    uint64_t token;
+    Summary summary;
     char data[PRECHECK_BYTES];
 } Packet;
 
@@ -44,41 +51,104 @@ typedef struct {
     Packet ours, theirs;
 } Precheck;
 
-/* Data that the precheck reduces in place. */
+typedef struct Outbox Outbox;
+
 typedef struct {
-    bool is_whole_call;
-    void *data;
-    int count;
-    const Reduction *how;
-} InlineData;
+    Outbox *outboxes; /* one for each rank, or NULL if they share no memory */
+    uint32_t round;
+    bool has_arrived; /* at this round, where it now waits for the others */
+} Window;
 
 struct Group {
     MPI_Comm comm;
     int rank, size;
+    bool is_pinned; /* a message for it may yet come, so it is never freed */
     Precheck precheck;
+    Window window;
+    /* Room for one round. */
+    Piece *sends, *receives;
+    const void **operands;
+    MPI_Request *requests;
+    char *scratch;
+    int64_t scratch_bytes;
 };
+
+static inline int64_t least(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t most(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* Whether a rank gives the same piece to all that it gives any to. */
+static inline bool kind_has_one_input(Kind kind)
+{
+    return kind != KIND_SCATTER && kind != KIND_ALL_TO_ALL && kind != KIND_REDUCE_SCATTER;
+}
+
+static inline void summary_add(Summary *sum, const Summary *other)
+{
+    sum->token ^= other->token;
+    sum->longest = most(sum->longest, other->longest);
+    sum->is_on_device |= other->is_on_device;
+}
 
 /* job.c */
 MPI_Comm job_comm(void);
+/* Has the ranks with which this one may share memory. */
+MPI_Comm job_host_comm(void);
 /* Returns the tag above those that users may use. */
 int job_own_tag(void);
+/* Whether MPI may be called, which it may not after its end or in a forked child. */
+bool job_is_running(void);
+/* Lets MPI move the messages that are under way. */
+void job_progress(void);
 /* Takes over a request that nobody waits for. If `is_fatal`, its completion ends the job, since the
  * other ranks then enter a collective that this one has abandoned. */
 void job_orphan(MPI_Request request, bool is_fatal);
-/* Polls for a tenth of a second at most. */
+/* Polls for one slice of time at most. */
 int request_await(MPI_Request *request, MPI_Status *status);
+
+/* group.c. Returns memory that lasts until the next call with a larger size, or NULL. */
+char *group_scratch(Group *group, int64_t bytes);
 
 /* precheck.c */
 void precheck_init(Precheck *precheck, int rank, int size);
-/* Returns 0 once all ranks have made the same `call`, and their `edges` cancel out under XOR. */
-int precheck_run(Group *group, uint64_t call, uint64_t edges);
-int precheck_reduce(Group *group, uint64_t call, uint64_t edges, InlineData inlined);
-uint64_t hash_add(uint64_t hash, int64_t value);
+/* Replaces the summary with that of all ranks. If they agree, it also all-reduces `inlined`. */
+int precheck_run(Group *group, Summary *summary, Piece inlined, const Reduction *reduction);
+void precheck_abandon(Precheck *precheck);
+
+/* copy.c */
+void copy_past_cache(char *to, const char *from, int64_t bytes);
+
+/* segment.c. All ranks get the same zeroed memory, or all get NULL. */
+int segment_open(const Group *group, size_t part_bytes, void **opened);
+void segment_close(const Group *group, size_t part_bytes, void *memory);
+
+/* window.c */
+int window_open(Group *group);
+void window_close(Group *group);
+/* The most that one round takes of each piece. */
+int64_t window_round_bytes(const Group *group, Kind kind);
+/* Posts the round's sends, and waits until all ranks have. It also replaces the summary with that
+ * of all ranks. Either of the two may be NULL. */
+int window_meet(Group *group, const Exchange *round, Summary *summary);
+/* Fills the round's receives after a meeting. `longest` is that of the whole collective. */
+void window_collect(Group *group, const Exchange *round, int64_t longest);
+
+/* network.c */
+int64_t network_round_bytes(const Group *group, const Exchange *whole);
+/* Blocks until the round is complete. */
+int network_round(Group *group, const Exchange *round, bool is_on_device);
 
 /* reductions.c */
 int reductions_define(void);
-const Reduction *reduction_at(int number);
+
+/* kernels.c */
+extern Kernel *const KERNELS[TYPE_COUNT][OPERATION_COUNT];
 
 /* transfers.c */
-int bytes_post(const Group *group, Piece piece, bool is_send, int peer, int tag,
-               MPI_Request *request);
+void transfers_init(void);

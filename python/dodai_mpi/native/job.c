@@ -4,9 +4,9 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "clock.h"
 #include "internal.h"
 
 /* Some releases of Open MPI and MPICH define this, each in a different header. */
@@ -14,7 +14,7 @@
 extern int MPIX_Query_cuda_support(void) __attribute__((weak));
 #pragma GCC visibility pop
 
-static const double SPIN_SECONDS = 300e-6, YIELD_SECONDS = 2e-3, SLICE_SECONDS = 0.1;
+static const double SPIN_SECONDS = 300e-6, YIELD_SECONDS = 2e-3;
 
 typedef struct Orphan {
     MPI_Request request;
@@ -23,7 +23,7 @@ typedef struct Orphan {
 } Orphan;
 
 static struct {
-    MPI_Comm comm;
+    MPI_Comm comm, host_comm;
     World world;
     pid_t process; /* a forked child has no part in the job */
     bool is_ours;  /* else mpi4py or the like has started MPI, and will end it */
@@ -36,25 +36,26 @@ MPI_Comm job_comm(void)
     return job.comm;
 }
 
+MPI_Comm job_host_comm(void)
+{
+    return job.host_comm;
+}
+
 int job_own_tag(void)
 {
     return job.world.highest_tag + 1;
 }
 
-static double seconds_now(void)
+bool job_is_running(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+    int is_finalized;
+    return getpid() == job.process && MPI_Finalized(&is_finalized) == MPI_SUCCESS && !is_finalized;
 }
 
-/* The awaited rank may run on the other thread of this very core. */
-static void processor_pause(void)
+void job_progress(void)
 {
-#ifdef __x86_64__
-    for (int i = 0; i < 16; i++)
-        __builtin_ia32_pause();
-#endif
+    int is_there;
+    MPI_Iprobe(MPI_ANY_SOURCE, SIGNAL_COUNT, job.comm, &is_there, MPI_STATUS_IGNORE);
 }
 
 /* Spinning has the lowest latency, but takes a processor from the backward pass. */
@@ -101,20 +102,20 @@ static bool orphans_poll(void)
                     "dodai_mpi: rank %d has exited without finishing a collective that the others "
                     "have now begun; ending the job\n",
                     job.world.rank);
-            dodai_mpi_abort(1);
+            job_abort(1);
         }
     }
     return all_sent;
 }
 
-int dodai_mpi_signal(int rank, Signal signal)
+int job_signal(int rank, Signal signal)
 {
     MPI_Request request;
     TRY(MPI_Isend(NULL, 0, MPI_BYTE, rank, (int)signal, job.comm, &request));
     return MPI_Request_free(&request);
 }
 
-int dodai_mpi_signal_take(int rank, Signal signal)
+int job_signal_take(int rank, Signal signal)
 {
     int is_there = false;
     MPI_Message message;
@@ -129,11 +130,11 @@ int dodai_mpi_signal_take(int rank, Signal signal)
 
 static void watchers_answer(Signal question, Signal answer, bool is_needed)
 {
-    for (int watcher; (watcher = dodai_mpi_signal_take(-1, question)) >= 0;)
+    for (int watcher; (watcher = job_signal_take(-1, question)) >= 0;)
         if (is_needed)
-            dodai_mpi_signal(watcher, answer);
+            job_signal(watcher, answer);
     /* Some MPIs complain of messages that nobody took. */
-    while (dodai_mpi_signal_take(-1, answer) >= 0)
+    while (job_signal_take(-1, answer) >= 0)
         continue;
 }
 
@@ -157,16 +158,15 @@ static int job_await_others(MPI_Comm self, int key, void *value, void *state)
 static void job_exit(int status, void *unused)
 {
     (void)unused;
-    int is_finalized;
-    if (getpid() != job.process || MPI_Finalized(&is_finalized) != MPI_SUCCESS || is_finalized)
+    if (!job_is_running())
         return;
     if (status != 0 && job.world.size > 1)
-        dodai_mpi_abort(status);
+        job_abort(status);
     if (job.is_ours)
         MPI_Finalize();
 }
 
-void dodai_mpi_abort(int status)
+void job_abort(int status)
 {
     fflush(NULL);
     /* Let the launcher read this rank's last output before it kills the job. */
@@ -175,7 +175,7 @@ void dodai_mpi_abort(int status)
     _exit(status);
 }
 
-int dodai_mpi_start(World *world)
+int job_start(bool shares_memory, World *world)
 {
     int is_started, is_finalized, threads, key, has_bound, *bound;
     TRY(MPI_Finalized(&is_finalized));
@@ -199,23 +199,28 @@ int dodai_mpi_start(World *world)
     /* MPI reports to these two what concerns no communicator, and some failed requests. */
     TRY(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
     TRY(MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN));
+    TRY(MPI_Comm_split_type(job.comm, shares_memory ? MPI_COMM_TYPE_SHARED : MPI_UNDEFINED, 0,
+                            MPI_INFO_NULL, &job.host_comm));
+    if (!shares_memory)
+        job.host_comm = MPI_COMM_SELF;
     TRY(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, job_await_others, &key, NULL));
     TRY(MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL));
     TRY(MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, &bound, &has_bound));
     job.world.highest_tag = (has_bound ? *bound : INT16_MAX) - 1;
     job.world.takes_cuda = MPIX_Query_cuda_support && MPIX_Query_cuda_support() == 1;
     *world = job.world;
+    transfers_init();
     return reductions_define();
 }
 
-const char *dodai_mpi_version(void)
+const char *job_version(void)
 {
     static char text[MPI_MAX_LIBRARY_VERSION_STRING];
     int length;
     return MPI_Get_library_version(text, &length) == MPI_SUCCESS ? text : "";
 }
 
-const char *dodai_mpi_error_text(int code)
+const char *job_error_text(int code)
 {
     static _Thread_local char text[MPI_MAX_ERROR_STRING];
     int length;

@@ -1,20 +1,10 @@
-/* The check before each collective. MPI's blocking collectives are its fastest, but they cannot
- * time out, and give garbage if the ranks' arguments differ. So the ranks first reduce one word
- * without blocking, by recursive doubling. The result shows that all have arrived, and whether they
- * made the same call. The data of a small all-reduce is sent inline, and then no blocking
- * collective follows. */
-#include <stddef.h>
+/* The agreement of ranks that share no memory. MPI's blocking collectives are its fastest, but they
+ * cannot time out, and give garbage if the ranks' arguments differ. So the ranks first add up their
+ * summaries without blocking, by recursive doubling. The data of a small all-reduce is sent inline,
+ * and then no blocking collective follows. */
 #include <string.h>
 
 #include "internal.h"
-
-uint64_t hash_add(uint64_t hash, int64_t value)
-{
-    static const uint64_t ODD = 0x9e3779b97f4a7c15U;
-    hash = (hash ^ (uint64_t)value) * ODD;
-    hash = (hash ^ (hash >> 29)) * ODD;
-    return (hash ^ (hash >> 32)) + 1;
-}
 
 /* A rank beyond the largest power of two sends its word to a proxy below that. */
 void precheck_init(Precheck *precheck, int rank, int size)
@@ -50,62 +40,49 @@ static int step_begin(Group *group, int bytes)
 }
 
 /* Both ends combine their data in the same order, so that their results are identical. */
-static int step_end(Group *group, InlineData inlined)
+static void step_end(Group *group, int bytes, const Reduction *reduction)
 {
     Precheck *precheck = &group->precheck;
     const Step *step = &precheck->steps[precheck->next++];
-    if (step->from == MPI_PROC_NULL)
-        return MPI_SUCCESS;
-    bool ours_first = group->rank < step->from;
-    Packet *first = ours_first ? &precheck->ours : &precheck->theirs,
-           *second = ours_first ? &precheck->theirs : &precheck->ours;
-    if (!step->is_final) {
-        second->token ^= first->token;
-        if (inlined.count)
-            TRY(MPI_Reduce_local(first->data, second->data, inlined.count, inlined.how->type,
-                                 inlined.how->operation));
+    Packet *ours = &precheck->ours, *theirs = &precheck->theirs;
+    if (step->is_final) {
+        *ours = *theirs;
+    } else if (step->from != MPI_PROC_NULL) {
+        const void *operands[] = {ours->data, theirs->data, ours->data};
+        summary_add(&ours->summary, &theirs->summary);
+        if (bytes)
+            reduction->kernel(ours->data, operands + (group->rank > step->from), 2, bytes);
     }
-    if (step->is_final || ours_first)
-        precheck->ours = precheck->theirs;
-    return MPI_SUCCESS;
 }
 
-int precheck_reduce(Group *group, uint64_t call, uint64_t edges, InlineData inlined)
+int precheck_run(Group *group, Summary *summary, Piece inlined, const Reduction *reduction)
 {
     Precheck *precheck = &group->precheck;
-    int bytes = inlined.count ? inlined.count * inlined.how->width : 0;
+    int bytes = (int)inlined.bytes;
     if (precheck->next < 0) {
-        /* Each rank hashes the call for itself and for the next rank, so equal calls cancel out. */
-        int neighbour = (group->rank + 1) % group->size;
-        precheck->ours.token = hash_add(call, group->rank) ^ hash_add(call, neighbour) ^ edges;
+        precheck->ours.summary = *summary;
         if (bytes)
-            memcpy(precheck->ours.data, inlined.data, (size_t)bytes);
-        precheck->is_whole_call = inlined.is_whole_call;
+            memcpy(precheck->ours.data, inlined.address, (size_t)bytes);
+        precheck->is_whole_call = bytes == summary->longest;
         precheck->next = 0;
         TRY(step_begin(group, bytes));
     }
     while (precheck->next < precheck->step_count) {
         TRY(request_await(&precheck->receiving, MPI_STATUS_IGNORE));
         TRY(request_await(&precheck->sending, MPI_STATUS_IGNORE));
-        TRY(step_end(group, inlined));
+        step_end(group, bytes, reduction);
         TRY(step_begin(group, bytes));
     }
     precheck->next = -1;
-    if (precheck->ours.token)
-        return OUTCOME_DISAGREED;
-    if (bytes)
-        memcpy(inlined.data, precheck->ours.data, (size_t)bytes);
+    *summary = precheck->ours.summary;
+    if (bytes && !summary->token)
+        memcpy(inlined.address, precheck->ours.data, (size_t)bytes);
     return MPI_SUCCESS;
 }
 
-int precheck_run(Group *group, uint64_t call, uint64_t edges)
+void precheck_abandon(Precheck *precheck)
 {
-    return precheck_reduce(group, call, edges, (InlineData){0});
-}
-
-void dodai_mpi_group_abandon(Group *group)
-{
-    if (group->precheck.receiving != MPI_REQUEST_NULL && !group->precheck.is_whole_call)
-        job_orphan(group->precheck.receiving, true);
-    group->precheck.receiving = MPI_REQUEST_NULL;
+    if (precheck->receiving != MPI_REQUEST_NULL && !precheck->is_whole_call)
+        job_orphan(precheck->receiving, true);
+    precheck->receiving = MPI_REQUEST_NULL;
 }
