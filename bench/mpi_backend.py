@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Times dodai-mpi on two ranks of this host, beside gloo and beside MPI from C.
 
-ENVIRONMENT has the newest torch, an MPI and dodai-mpi: `dodai up torch openmpi` makes one. Each cell
-of a table is the worst of four cases: blocking and asynchronous, in float32 and bfloat16.
+ENVIRONMENT has the newest torch, an MPI and dodai-mpi: `dodai up torch openmpi` makes one. Each
+cell of a table is the worst of four cases: blocking and asynchronous, in float32 and bfloat16.
 """
 
 import argparse

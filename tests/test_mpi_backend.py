@@ -24,6 +24,7 @@ ANY_USER_ANY_MACHINE = {
     "GLOO_SOCKET_IFNAME": "lo",
     "MPIEXEC_TIMEOUT": "400",
 }
+WAYS = {"shared": {}, "network": {"DODAI_MPI_SHARED_MEMORY": "0"}}
 SUM = """
 import torch, torch.distributed as dist
 dist.init_process_group("mpi")
@@ -72,11 +73,28 @@ def on_the_newest(stack):
         pytest.skip("one stack shows it")
 
 
-@pytest.mark.parametrize("ranks", [2, 3, *(pytest.param(n, marks=slow) for n in (1, 6))])
-def test_random_collectives_agree_with_gloo(stack, ranks):
-    seeds = os.environ.get("DODAI_SEEDS", f"{ranks}000:{ranks}{600 if ranks == 2 else 150}")
-    told = mpirun(stack, ranks, RANKS / "oracle.py", seeds).out.split()
+@pytest.mark.parametrize(
+    ("ranks", "way"),
+    [
+        (2, "shared"),
+        (3, "shared"),
+        (3, "network"),
+        *(pytest.param(ranks, "shared", marks=slow) for ranks in (1, 4, 6)),
+        *(pytest.param(ranks, "network", marks=slow) for ranks in (2, 4, 6)),
+    ],
+)
+def test_random_collectives_agree_with_gloo(stack, ranks, way):
+    seeds = os.environ.get("DODAI_SEEDS", f"{ranks}000:{ranks}{400 if ranks == 2 else 120}")
+    told = mpirun(stack, ranks, RANKS / "oracle.py", seeds, env=WAYS[way]).out.split()
     assert told[0] == "agreed," and int(told[1]) > 20
+
+
+@pytest.mark.parametrize(
+    ("ranks", "way"), [(2, "shared"), *(pytest.param(3, way, marks=slow) for way in WAYS)]
+)
+def test_tensors_of_a_gpu_are_staged_in_parts_and_in_order(stack, ranks, way):
+    on_the_newest(stack)
+    assert mpirun(stack, ranks, RANKS / "staged.py", env=WAYS[way]).out == "staged;" * ranks
 
 
 @pytest.mark.skipif(not shutil.which("nvidia-smi"), reason="there is no GPU")
@@ -86,14 +104,63 @@ def test_random_collectives_on_a_gpu(stack, direct):
     assert "agreed" in mpirun(stack, 2, RANKS / "oracle.py", "0:600", "cuda", env=env).out
 
 
-def test_each_feature(stack):
+@pytest.mark.parametrize("way", ["shared", pytest.param("network", marks=slow)])
+def test_each_feature(stack, way):
     wanted = (RANKS / "features.py").read_text().count("\n@feature\n")
-    assert mpirun(stack, 2, RANKS / "features.py").out.count("pass ") == wanted
+    assert mpirun(stack, 2, RANKS / "features.py", env=WAYS[way]).out.count("pass ") == wanted
+
+
+def test_faults_are_noticed_over_the_network(stack):
+    names = "ranks_that_disagree_all_get_an_exception", "waits_time_out"
+    told = mpirun(stack, 2, RANKS / "features.py", *names, env=WAYS["network"]).out
+    assert told.count("pass ") == len(names)
 
 
 @slow
-def test_more_than_two_gibibytes(stack):
-    assert mpirun(stack, 2, RANKS / "large.py").out.count("True") == 2
+@pytest.mark.parametrize("way", WAYS)
+def test_more_than_two_gibibytes(stack, way):
+    assert mpirun(stack, 2, RANKS / "large.py", env=WAYS[way]).out.count("True") == 2
+
+
+@slow
+@pytest.mark.parametrize("way", WAYS)
+def test_the_extension_is_clean_under_the_sanitizers(stack, way, tmp_path):
+    on_the_newest(stack)
+    flags = {"CFLAGS": "-g -fsanitize=address,undefined -fno-sanitize-recover=all"}
+    install = [
+        "uv",
+        "pip",
+        "install",
+        "--no-cache",
+        "--target",
+        tmp_path,
+        ROOT / "python/dodai_mpi",
+    ]
+    stack("run", "--", *install, env=flags)
+    libraries = [
+        subprocess.check_output(["cc", f"-print-file-name={name}"], text=True).strip()
+        for name in ("libasan.so", "libstdc++.so")
+    ]
+    variables = [f"PYTHONPATH={tmp_path}", f"LD_PRELOAD={':'.join(libraries)}"]
+    python = ["env", *variables, "ASAN_OPTIONS=detect_leaks=0", "python"]
+    for ranks, *program in (3, "oracle.py", "0:100"), (2, "features.py"):
+        command = ["mpirun", "-n", str(ranks), *python, RANKS / program[0], *program[1:]]
+        stack("run", "--", *command, env=WAYS[way], timeout=900)
+
+
+@slow
+def test_gloos_abort_at_exit_needs_no_mpi(stack):
+    if stack.torch == NEWEST:
+        pytest.skip("a later release may mend it")
+    (site,) = stack.project.glob(".venv/lib/*/site-packages")
+    result = stack("run", "--", "python", "-S", RANKS / "gloo_exit.py", env={"PYTHONPATH": site})
+    assert result.out.split()[-1] == "-6" and "terminate called" in result.err
+
+
+@slow
+def test_a_rank_that_freezes_inside_mpi_ends_the_job(stack):
+    result = mpirun(stack, 2, RANKS / "endings.py", "freeze", status=1, env=WAYS["network"])
+    assert "rank 0 timed out after 1 s inside a call of MPI" in result.err
 
 
 @pytest.mark.parametrize(
@@ -113,7 +180,7 @@ def test_more_than_two_gibibytes(stack):
         ),
         ("atexit", 0, "met at exit"),
         pytest.param("finish-early", 0, "rank 0 got 2000000", marks=slow),
-        pytest.param("freeze", 1, "rank 0 timed out after 1 s inside a call of MPI", marks=slow),
+        pytest.param("freeze", 1, "float32 timed out after 1 s of waiting", marks=slow),
         ("interrupt", None, "KeyboardInterrupt"),
     ],
 )

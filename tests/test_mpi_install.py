@@ -1,12 +1,15 @@
 """How dodai-mpi gets into an environment, with a tiny torch and the system's MPI."""
 
+import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 
 import pytest
 
 from support.minitorch import NEW
+from support.runner import ROOT
 
 with_mpi = pytest.mark.skipif(not shutil.which("mpicc"), reason="the system has no MPI")
 LOADS = "import dodai_mpi.native as native; print(native.version().decode())"
@@ -101,6 +104,17 @@ def test_fix_builds_it_again_from_dodais_source(market):
     market("run", "--", "uv", "pip", "uninstall", "pip")
     market("fix", "--yes")
     assert "MPI" in market.python(LOADS)
+
+
+@with_mpi
+def test_the_binding_keeps_to_pythons_stable_abi():
+    """The build uses its own declarations. Here the real ones stand in for them."""
+    include = sysconfig.get_path("include")
+    if not os.path.exists(f"{include}/Python.h"):
+        pytest.skip("this Python has no headers")
+    flags = ["-DWITH_PYTHON_H", "-DPy_LIMITED_API=0x03080000", f"-I{include}", "-Wall", "-Werror"]
+    sources = ROOT.glob("python/dodai_mpi/native/binding/*.c")
+    subprocess.run(["mpicc", "-fsyntax-only", *flags, *sources], check=True)
 
 
 def test_a_stack_does_without_it_unless_it_is_named(market):

@@ -121,7 +121,7 @@ def test_mpi4py_and_dodai_mpi(real, gcc):
     real.write("dodai.yaml", "packages:\n  torch:\n  openmpi:\n  mpi4py: {provider: source}\n")
     assert up(real).keys() == {"mpi4py", "dodai-mpi"}
     assert compiled_by(real, gcc, "lib/*/site-packages/mpi4py/MPI*.so")
-    assert compiled_by(real, gcc, "lib/*/site-packages/dodai_mpi/*.so.0")
+    assert compiled_by(real, gcc, "lib/*/site-packages/dodai_mpi/*.so")
     for code in WITH_MPI4PY, WITH_DODAI_MPI:
         assert real("run", "--", *TWO_RANKS, code).out.count("42") == 2
 

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import gc
+import itertools
 import os
 import signal
 import sys
@@ -318,10 +319,11 @@ def groups_run_side_by_side():
 @feature
 def groups_are_freed():
     """MPICH has about two thousand communicators."""
-    for _ in range(2500):
+    for _ in range(2500 if "MPICH" in dist.group.WORLD._comm.job.library() else 100):
         dist.destroy_process_group(dist.new_group())
     gc.collect()
-    assert threading.active_count() < 10
+    with open("/proc/self/maps") as maps:
+        assert maps.read().count("dodai-mpi-") < 10 and threading.active_count() < 10
 
 
 @feature
@@ -418,12 +420,34 @@ def ranks_that_disagree_all_get_an_exception():
 
 @feature
 def a_message_of_another_size_is_an_exception():
-    for count, words in ((3, "truncated"), (5, "takes 20 bytes, and got 16")):
+    """Nothing is written, within the tensor or beyond its end."""
+    memory = own(200_000)
+    for sent, count in itertools.permutations((0, 1, 2, 4, 5000, 100_000, 100_001), 2):
         if RANK == 0:
-            dist.send(own(4), 1)
+            dist.send(own(sent), 1)
         else:
-            with raises(RuntimeError, words):
-                dist.recv(own(count), 0)
+            with raises(RuntimeError, f"takes {4 * count} bytes, and got {4 * sent}"):
+                dist.recv(memory[:count], 0)
+    assert (memory == RANK + 1).all()
+
+
+@feature
+def a_receive_moves_while_its_rank_is_in_a_collective():
+    tensor = own(300_000)
+    work = dist.irecv(tensor, 0) if RANK else dist.send(tensor, 1)
+    dist.all_reduce(own(1))
+    assert (not work or work.wait()) and (tensor == 1).all()
+
+
+@feature
+def large_messages_keep_their_order():
+    """There are more than a rank can lend, and the last is waited for first."""
+    sizes = [70_000 + index if index % 5 else index // 5 for index in range(40)]
+    tensors = [torch.empty(size) for size in sizes]
+    works = [dist.isend(torch.arange(size) + own(size), OTHER) for size in sizes]
+    works += [dist.irecv(tensor, OTHER) for tensor in tensors]
+    assert all(work.wait() for work in reversed(works))
+    assert all(torch.equal(each, torch.arange(len(each)) + OTHER + 1.0) for each in tensors)
 
 
 @feature

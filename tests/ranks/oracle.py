@@ -19,7 +19,7 @@ DTYPES = [*FLOATS, *INTEGERS, torch.bool, torch.complex64]
 GLOO_DTYPES = {*FLOATS, *INTEGERS} - {torch.int16}
 if torch.__version__.startswith("2.1."):
     GLOO_DTYPES.remove(torch.bfloat16)
-LARGE_EVERY = int(os.environ.get("LARGE_EVERY", "49"))
+LARGE_EVERY = int(os.environ.get("DODAI_LARGE_EVERY", "49"))
 COMBINE = {
     "SUM": torch.add,
     "PRODUCT": torch.mul,

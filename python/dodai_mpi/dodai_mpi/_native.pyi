@@ -7,7 +7,7 @@ PENDING: int
 DISAGREED: int
 NO_THREADS: int
 FINALIZED: int
-SHORT: int
+MISSIZED: int
 
 WATCH: int
 EXIT: int
@@ -72,7 +72,7 @@ class Queue:
     collectives: int
     transfers: int
     ticks: int
-    def open(self, ranks: tuple[int, ...], rank: int, /) -> int: ...
+    def open(self, ranks: tuple[int, ...], rank: int, takes_cuda: bool, /) -> int: ...
     def bind(
         self,
         kind: int,

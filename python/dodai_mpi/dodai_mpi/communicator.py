@@ -39,7 +39,8 @@ class Communicator(native.Queue):
         self.awaited: tuple[str, int | None] | None = None  # a call's name, and its peer
         self.job.progress.watch(self)
         self.job.meet(self.ranks, seconds)
-        native.check(self.open(self.ranks, self.ranks.index(self.job.rank)), "making a group")
+        outcome = self.open(self.ranks, self.ranks.index(self.job.rank), self.job.takes_cuda)
+        native.check(outcome, "making a group")
 
     def summon(self) -> None:
         self.job.pool.run(self.serve)

@@ -14,7 +14,7 @@ from .errors import Error
 from .job import Deadline
 from .reductions import name_of
 from .staging import Staging
-from .work import BaseWork, Work
+from .work import Work
 
 
 class Transfer(Work):
@@ -38,7 +38,7 @@ class Transfer(Work):
             comm, tensor, is_send, other, tag
         )
         # The rest happens while the message travels.
-        BaseWork.__init__(self)
+        super().__init__()
         self._comm, self._peer, self._tag, self._is_send = comm, peer, tag, is_send
         self._outputs = tensor
         self._lock = threading.Lock()
@@ -92,9 +92,9 @@ class Transfer(Work):
             self._conclude(error)
 
     def _accept(self, outcome: int) -> None:
-        if not self._is_send and outcome in (0, native.SHORT):
+        if not self._is_send and outcome in (0, native.MISSIZED):
             self._peer = self._message.source
-        if outcome == native.SHORT:
+        if outcome == native.MISSIZED:
             wanted, got = self._message.tensor.nbytes, self._message.bytes
             raise Error(f"{self._describe()} takes {wanted} bytes, and got {got}")
         if outcome:

@@ -9,6 +9,7 @@ from typing import Any, Sequence
 
 import torch
 from torch import Tensor
+from torch._C._distributed_c10d import Work as BaseWork
 
 from . import native
 from .calls import tensors_of
@@ -16,7 +17,6 @@ from .errors import Error, Timeout
 from .job import seconds_of
 from .profiling import Span
 
-BaseWork = torch._C._distributed_c10d.Work
 # Guards each Work's future, so that a Work that has none needs no lock of its own.
 FUTURES = threading.RLock()
 
@@ -116,7 +116,7 @@ class Collectives(Work):
     """One or more calls that follow each other in a queue."""
 
     def __init__(self, queue: native.Queue, calls: Sequence[native.Call], outputs: Any) -> None:
-        BaseWork.__init__(self)
+        super().__init__()
         self._queue, self._calls, self._outputs = queue, calls, outputs
 
     @property
@@ -144,7 +144,7 @@ class Batch(Work):
     """Done when all of its parts are, once some thread runs `gather`."""
 
     def __init__(self) -> None:
-        BaseWork.__init__(self)
+        super().__init__()
         self._done = threading.Event()
         self._error: BaseException | None = None
 

@@ -12,14 +12,6 @@ enum {
     ONE_ROUND_BYTES = 32 << 10,
 };
 
-static uint64_t hash_add(uint64_t hash, int64_t value)
-{
-    static const uint64_t ODD = 0x9e3779b97f4a7c15U;
-    hash = (hash ^ (uint64_t)value) * ODD;
-    hash = (hash ^ (hash >> 29)) * ODD;
-    return (hash ^ (hash >> 32)) + 1;
-}
-
 static uint64_t edge_hash(int from, int to, int64_t bytes)
 {
     return bytes ? hash_add(hash_add((uint64_t)from << 32, to), bytes) : 0;

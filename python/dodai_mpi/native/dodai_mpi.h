@@ -12,7 +12,7 @@ enum {
     OUTCOME_DISAGREED = -2,  /* the ranks made different calls, and nothing was moved */
     OUTCOME_NO_THREADS = -3, /* this MPI serves one thread at a time */
     OUTCOME_FINALIZED = -4,  /* somebody has ended MPI */
-    OUTCOME_SHORT = -5,      /* a message was smaller than the memory for it */
+    OUTCOME_MISSIZED = -5,   /* a message differed in size from the memory for it */
 };
 
 enum {
@@ -135,7 +135,7 @@ int job_signal(int rank, Signal signal);
 int job_signal_take(int rank, Signal signal);
 
 /* group.c. Only the members call, each with the same ranks of the world. */
-int group_open(const int *ranks, int count, Group **opened);
+int group_open(const int *ranks, int count, bool takes_cuda, Group **opened);
 bool group_shares_memory(const Group *group);
 /* Abandons the pending collective. The group cannot be used for another afterwards. */
 void group_abandon(Group *group);
@@ -160,7 +160,9 @@ bool reduction_is_builtin(const Reduction *reduction);
 int transfer_begin(Group *group, Piece piece, bool is_send, int peer, int tag, Transfer **begun);
 /* Frees the transfer unless it is still pending. With `blocking`, waits for up to 0.1 s. */
 Receipt transfer_finish(Transfer *transfer, bool blocking);
-/* Cancels a receive. A send continues, so its memory must never be freed. */
+/* Withdraws a receive that has no message yet. Any other transfer goes on, so its memory must never
+ * be freed. */
 void transfer_abandon(Transfer *transfer);
-/* Sleeps until a transfer is pending that nobody waits for, or for that long. */
-void transfers_await_unattended(double seconds);
+
+/* background.c. Sleeps until a transfer is pending that nobody waits for, or for that long. */
+void background_await_need(double seconds);

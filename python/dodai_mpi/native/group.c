@@ -26,7 +26,7 @@ static void group_free(Group *group)
     free(group);
 }
 
-static int group_join(Group *group, const int *ranks)
+static int group_join(Group *group, const int *ranks, bool takes_cuda)
 {
     size_t size = (size_t)group->size;
     group->sends = calloc(size, sizeof *group->sends);
@@ -38,16 +38,18 @@ static int group_join(Group *group, const int *ranks)
     TRY(comm_create(ranks, group->size, &group->comm));
     TRY(MPI_Comm_rank(group->comm, &group->rank));
     precheck_init(&group->precheck, group->rank, group->size);
-    return window_open(group);
+    TRY(window_open(group));
+    /* A loan cannot be copied into a GPU's memory. */
+    return group_shares_memory(group) ? loans_open(group, !takes_cuda) : MPI_SUCCESS;
 }
 
-int group_open(const int *ranks, int count, Group **opened)
+int group_open(const int *ranks, int count, bool takes_cuda, Group **opened)
 {
     Group *group = malloc(sizeof *group);
     if (!group)
         return MPI_ERR_NO_MEM;
     *group = (Group){.size = count};
-    int outcome = group_join(group, ranks);
+    int outcome = group_join(group, ranks, takes_cuda);
     if (outcome == MPI_SUCCESS)
         *opened = group;
     else

@@ -3,7 +3,9 @@
 
 #include <limits.h>
 #include <mpi.h>
+#include <stdatomic.h>
 #include <stddef.h>
+#include <sys/types.h>
 
 #include "dodai_mpi.h"
 
@@ -17,6 +19,8 @@
 enum {
     /* Data is divided at multiples of this, so that no element or line of the cache is split. */
     LINE_BYTES = 64,
+    /* The loans that a rank may have out in a group. Further messages go through MPI. */
+    LOAN_COUNT = 16,
 };
 
 /* Combines two or more inputs in their order. The output may be one of them. */
@@ -51,6 +55,24 @@ typedef struct {
     Packet ours, theirs;
 } Precheck;
 
+typedef uint64_t Token;
+
+/* A message whose two ends copy it from one process to the other. */
+typedef struct {
+    atomic_int holders;  /* the ends that have yet to release it */
+    _Atomic Token token; /* 0 once it is accepted */
+    Piece source;
+    char *_Atomic target;
+    _Atomic int64_t claimed, copied; /* bytes */
+    atomic_bool has_failed;
+} Loan;
+
+typedef struct {
+    pid_t process;
+    Token proof, *proof_address; /* a word that others find at that address in this process */
+    Loan loans[LOAN_COUNT];
+} Lender;
+
 typedef struct Outbox Outbox;
 
 typedef struct {
@@ -63,6 +85,8 @@ struct Group {
     MPI_Comm comm;
     int rank, size;
     bool is_pinned; /* a message for it may yet come, so it is never freed */
+    bool can_lend;
+    Token proof;
     Precheck precheck;
     Window window;
     /* Room for one round. */
@@ -81,6 +105,14 @@ static inline int64_t least(int64_t a, int64_t b)
 static inline int64_t most(int64_t a, int64_t b)
 {
     return a > b ? a : b;
+}
+
+static inline uint64_t hash_add(uint64_t hash, int64_t value)
+{
+    static const uint64_t ODD = 0x9e3779b97f4a7c15U;
+    hash = (hash ^ (uint64_t)value) * ODD;
+    hash = (hash ^ (hash >> 29)) * ODD;
+    return (hash ^ (hash >> 32)) + 1;
 }
 
 /* Whether a rank gives the same piece to all that it gives any to. */
@@ -109,8 +141,8 @@ void job_progress(void);
 /* Takes over a request that nobody waits for. If `is_fatal`, its completion ends the job, since the
  * other ranks then enter a collective that this one has abandoned. */
 void job_orphan(MPI_Request request, bool is_fatal);
-/* Polls for one slice of time at most. */
-int request_await(MPI_Request *request, MPI_Status *status);
+/* Passes the time between two polls of a wait. Returns false once its slice of time is over. */
+bool job_linger(double start);
 
 /* group.c. Returns memory that lasts until the next call with a larger size, or NULL. */
 char *group_scratch(Group *group, int64_t bytes);
@@ -131,6 +163,7 @@ void segment_close(const Group *group, size_t part_bytes, void *memory);
 /* window.c */
 int window_open(Group *group);
 void window_close(Group *group);
+Lender *window_lender(const Group *group, int rank);
 /* The most that one round takes of each piece. */
 int64_t window_round_bytes(const Group *group, Kind kind);
 /* Posts the round's sends, and waits until all ranks have. It also replaces the summary with that
@@ -150,5 +183,21 @@ int reductions_define(void);
 /* kernels.c */
 extern Kernel *const KERNELS[TYPE_COUNT][OPERATION_COUNT];
 
+/* loan.c. The group has a window. */
+int loans_open(Group *group, bool is_wanted);
+/* Returns NULL if too many loans are out. */
+Loan *loan_offer(const Group *group, Piece source);
+/* Returns NULL if the token is no loan's. A loan of another size than the target ends at once. */
+Loan *loan_accept(const Group *group, int sender, Token token, Piece target);
+/* Copies all that the other end has not begun with. */
+int loan_advance(const Group *group, Loan *loan, bool is_send, int peer);
+void loan_release(Loan *loan);
+
 /* transfers.c */
-void transfers_init(void);
+void receives_advance(void);
+
+/* background.c */
+void background_init(void);
+/* One more transfer, or one fewer, has no thread that waits for it. */
+void background_ask(void);
+void background_relieve(void);

@@ -59,23 +59,17 @@ void job_progress(void)
 }
 
 /* Spinning has the lowest latency, but takes a processor from the backward pass. */
-int request_await(MPI_Request *request, MPI_Status *status)
+bool job_linger(double start)
 {
-    for (double start = seconds_now();;) {
-        int is_done;
-        TRY(MPI_Test(request, &is_done, status));
-        if (is_done)
-            return MPI_SUCCESS;
-        double waited = seconds_now() - start;
-        if (waited > SLICE_SECONDS)
-            return OUTCOME_PENDING;
-        if (waited > YIELD_SECONDS)
-            usleep(50);
-        else if (waited > SPIN_SECONDS)
-            sched_yield();
-        else
-            processor_pause();
-    }
+    receives_advance();
+    double waited = seconds_now() - start;
+    if (waited > YIELD_SECONDS)
+        usleep(50);
+    else if (waited > SPIN_SECONDS)
+        sched_yield();
+    else
+        processor_pause();
+    return waited < SLICE_SECONDS;
 }
 
 void job_orphan(MPI_Request request, bool is_fatal)
@@ -209,7 +203,7 @@ int job_start(bool shares_memory, World *world)
     job.world.highest_tag = (has_bound ? *bound : INT16_MAX) - 1;
     job.world.takes_cuda = MPIX_Query_cuda_support && MPIX_Query_cuda_support() == 1;
     *world = job.world;
-    transfers_init();
+    background_init();
     return reductions_define();
 }
 

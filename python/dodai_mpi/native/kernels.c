@@ -83,8 +83,8 @@ static double scale_for(int ranks)
 #define SUM(a, b) ((a) + (b))
 #define PRODUCT(a, b) ((a) * (b))
 /* As in torch, a NaN wins. With MPI's own, ranks may end with different results. */
-#define FLOAT_MIN(a, b) ((((a) < (b)) | ((a) != (a))) ? (a) : (b))
-#define FLOAT_MAX(a, b) ((((a) > (b)) | ((a) != (a))) ? (a) : (b))
+#define FLOAT_MIN(a, b) ((a) < (b) ? (a) : (a) != (a) ? (a) : (b))
+#define FLOAT_MAX(a, b) ((a) > (b) ? (a) : (a) != (a) ? (a) : (b))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define AND(a, b) ((a) & (b))
@@ -106,7 +106,7 @@ static double scale_for(int ranks)
 
 /* The partial results of this many elements stay in the first cache. */
 enum {
-    BLOCK = 512
+    BLOCK = 512,
 };
 
 #define EACH_ELEMENT _Pragma("omp simd") for (int64_t i = 0; i < count; i++)

@@ -25,7 +25,8 @@ int64_t network_round_bytes(const Group *group, const Exchange *whole)
         return INT_MAX;
     if (mpi_reduces(whole))
         return (int64_t)MPI_SHARE_BYTES * group->size;
-    return most(OPERANDS_BYTES / LINE_BYTES / (group->size - 1) * LINE_BYTES, MIN_OPERAND_BYTES);
+    int64_t lines = OPERANDS_BYTES / LINE_BYTES / (group->size - 1);
+    return most(lines * LINE_BYTES, MIN_OPERAND_BYTES);
 }
 
 static int own_piece_copy(const Group *group, const Exchange *round, bool is_on_device)

@@ -4,6 +4,7 @@
  * and then no blocking collective follows. */
 #include <string.h>
 
+#include "clock.h"
 #include "internal.h"
 
 /* A rank beyond the largest power of two sends its word to a proxy below that. */
@@ -25,6 +26,18 @@ void precheck_init(Precheck *precheck, int rank, int size)
         precheck->steps[precheck->step_count++] = (Step){rank ^ bit, rank ^ bit};
     if (is_proxy)
         precheck->steps[precheck->step_count++] = (Step){rank + core, MPI_PROC_NULL};
+}
+
+static int request_await(MPI_Request *request)
+{
+    for (double start = seconds_now();;) {
+        int is_done;
+        TRY(MPI_Test(request, &is_done, MPI_STATUS_IGNORE));
+        if (is_done)
+            return MPI_SUCCESS;
+        if (!job_linger(start))
+            return OUTCOME_PENDING;
+    }
 }
 
 static int step_begin(Group *group, int bytes)
@@ -68,8 +81,8 @@ int precheck_run(Group *group, Summary *summary, Piece inlined, const Reduction 
         TRY(step_begin(group, bytes));
     }
     while (precheck->next < precheck->step_count) {
-        TRY(request_await(&precheck->receiving, MPI_STATUS_IGNORE));
-        TRY(request_await(&precheck->sending, MPI_STATUS_IGNORE));
+        TRY(request_await(&precheck->receiving));
+        TRY(request_await(&precheck->sending));
         step_end(group, bytes, reduction);
         TRY(step_begin(group, bytes));
     }

@@ -6,7 +6,6 @@
 #include <linux/futex.h>
 #include <sched.h>
 #include <stdalign.h>
-#include <stdatomic.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -32,11 +31,13 @@ typedef struct {
     alignas(LINE_BYTES) char data[SLOT_BYTES];
 } Slot;
 
+/* NOLINTNEXTLINE(*.Padding): what changes in each round has a line of the cache to itself */
 struct Outbox {
     /* Those of the first rank's outbox serve the whole group. */
     _Atomic uint32_t arrivals;
     atomic_int sleepers;
     alignas(LINE_BYTES) atomic_int processor; /* on which its rank last waited, counted from 1 */
+    alignas(LINE_BYTES) Lender lender;
     Slot slots[2];
 };
 
@@ -53,6 +54,11 @@ void window_close(Group *group)
 {
     if (group->window.outboxes)
         segment_close(group, sizeof(Outbox), group->window.outboxes);
+}
+
+Lender *window_lender(const Group *group, int rank)
+{
+    return &group->window.outboxes[rank].lender;
 }
 
 int64_t window_round_bytes(const Group *group, Kind kind)
@@ -112,6 +118,7 @@ static int arrivals_await(Outbox *first, uint32_t wanted, double spin_seconds)
             continue;
         }
         job_progress();
+        receives_advance();
         first->sleepers++;
         syscall(SYS_futex, &first->arrivals, FUTEX_WAIT, seen, &SLEEP);
         first->sleepers--;

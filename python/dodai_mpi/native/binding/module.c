@@ -79,7 +79,7 @@ static PyObject *module_await_unattended(PyObject *module, PyObject *arguments)
     double seconds;
     if (!PyArg_ParseTuple(arguments, "d", &seconds))
         return NULL;
-    WITHOUT_GIL(transfers_await_unattended(seconds));
+    WITHOUT_GIL(background_await_need(seconds));
     return reference_new(Py_None);
 }
 
@@ -115,7 +115,7 @@ static const struct {
     {"DISAGREED", OUTCOME_DISAGREED},
     {"NO_THREADS", OUTCOME_NO_THREADS},
     {"FINALIZED", OUTCOME_FINALIZED},
-    {"SHORT", OUTCOME_SHORT},
+    {"MISSIZED", OUTCOME_MISSIZED},
     {"WATCH", SIGNAL_WATCH},
     {"EXIT", SIGNAL_EXIT},
     {"WATCH_SENDS", SIGNAL_WATCH_SENDS},

@@ -11,7 +11,7 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*) */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*,*.Padding) */
 typedef ssize_t Py_ssize_t;
 typedef struct PyTypeObject PyTypeObject;
 typedef struct PyThreadState PyThreadState;
@@ -145,6 +145,6 @@ PyObject *PyType_GenericAlloc(PyTypeObject *type, Py_ssize_t items);
 unsigned long PyType_GetFlags(PyTypeObject *type);
 void *PyType_GetSlot(PyTypeObject *type, int slot);
 PyObject *PyUnicode_InternFromString(const char *text);
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl*) */
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl*,*.Padding) */
 
 #endif

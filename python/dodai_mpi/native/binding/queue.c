@@ -30,8 +30,8 @@ static PyObject *queue_open(PyObject *self, PyObject *arguments)
 {
     Queue *queue = (Queue *)self;
     PyObject *members;
-    int rank, outcome = 0;
-    if (!PyArg_ParseTuple(arguments, "Oi", &members, &rank))
+    int rank, takes_cuda, outcome = 0;
+    if (!PyArg_ParseTuple(arguments, "Oip", &members, &rank, &takes_cuda))
         return NULL;
     Py_ssize_t size = PyTuple_Size(members);
     int *ranks = size > 0 ? calloc((size_t)size, sizeof *ranks) : NULL;
@@ -41,7 +41,7 @@ static PyObject *queue_open(PyObject *self, PyObject *arguments)
         ranks[i] = (int)PyLong_AsLongLong(PyTuple_GetItem(members, i));
     queue->ticks++;
     if (!PyErr_Occurred())
-        WITHOUT_GIL(outcome = group_open(ranks, (int)size, &queue->group));
+        WITHOUT_GIL(outcome = group_open(ranks, (int)size, takes_cuda, &queue->group));
     queue->ticks++;
     free(ranks);
     if (queue->group) {
