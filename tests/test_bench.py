@@ -1,5 +1,6 @@
 """`bench`'s own workloads, on a fake torch whose clock is exact."""
 
+import ast
 import itertools
 import signal
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.comparison import causes, results, verdicts, with_fake_torch
-from support.runner import wait_until
+from support.runner import ROOT, wait_until
 from support.venv import Venv
 
 BRIEF = ["--rounds", "2", "--seconds", "1"]
@@ -142,6 +143,11 @@ def test_a_gpu_beside_a_cpu_gets_the_small_work_and_a_warning(dodai):
     answer = bench(dodai, "matmul")
     assert [it["about"] for it in results(answer)["matmul fp32"]] == ["768x768"] * 2
     assert causes(answer) == ["comparison-uneven"]
+
+
+def test_the_workers_need_no_newer_python_than_old_torch_has():
+    scripts = list(ROOT.glob("python/bench/*.py"))
+    assert scripts and all(ast.parse(it.read_text(), feature_version=(3, 6)).body for it in scripts)
 
 
 def is_running(number):

@@ -39,12 +39,9 @@ def threads_times(processes: List[int]) -> Tuple[float, float]:
     """Returns how long all their threads have run, and how long they have waited to run."""
     ran = waited = 0
     for process in processes:
-        for thread in os.listdir(f"/proc/{process}/task"):
-            with (
-                contextlib.suppress(OSError),
-                open(f"/proc/{process}/task/{thread}/schedstat") as file,
-            ):
-                times = file.read().split()
+        for thread in Path(f"/proc/{process}/task").iterdir():
+            with contextlib.suppress(OSError):
+                times = (thread / "schedstat").read_bytes().split()
                 ran, waited = ran + int(times[0]), waited + int(times[1])
     return ran / 1e9, waited / 1e9
 
