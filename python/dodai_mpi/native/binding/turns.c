@@ -10,6 +10,8 @@
 
 #include "../clock.h"
 
+static const double LONGEST_NAP_SECONDS = 2e-3;
+
 void call_advance(Queue *queue, Call *call, int64_t until)
 {
     queue->ticks++;
@@ -262,14 +264,18 @@ PyObject *queue_notify(PyObject *self, PyObject *arguments)
 static bool calls_serve(Queue *queue)
 {
     bool goes_on = true;
+    double nap = NAP_MICROSECONDS * 1e-6;
     pthread_mutex_lock(&queue->lock);
     for (int naps = 0; goes_on && (queue->first || naps < NAPS_BEFORE_REST);) {
         if (queue->first && role_take_locked(queue)) {
             goes_on = calls_run_locked(queue, NULL);
+            nap = NAP_MICROSECONDS * 1e-6;
             continue;
         }
         long long submitted = queue->submitted;
-        condition_wait(&queue->summons, &queue->lock, NAP_MICROSECONDS * 1e-6);
+        condition_wait(&queue->summons, &queue->lock, nap);
+        /* Each look in vain takes a processor from a thread that runs its own calls. */
+        nap = nap < LONGEST_NAP_SECONDS ? 2 * nap : nap;
         naps = queue->submitted == submitted && !queue->first ? naps + 1 : 0;
     }
     queue->has_server = !goes_on;
