@@ -111,7 +111,12 @@ def test_each_feature(stack, way):
 
 
 def test_faults_are_noticed_over_the_network(stack):
-    names = "ranks_that_disagree_all_get_an_exception", "waits_time_out"
+    names = [
+        "ranks_that_disagree_all_get_an_exception",
+        "a_message_of_another_size_is_an_exception",
+        "waits_time_out",
+        "an_interrupted_collective_ends_its_group",
+    ]
     told = mpirun(stack, 2, RANKS / "features.py", *names, env=WAYS["network"]).out
     assert told.count("pass ") == len(names)
 

@@ -155,7 +155,7 @@ def cnn(spec: Spec, phase: str) -> Work:
     device = spec.precision.device
     side, widths = (224, [3, 64, 128, 256, 512]) if spec.is_large else (48, [3, 16, 32, 64])
     layers = []
-    for before, width in zip(widths, widths[1:]):  # noqa: RUF007
+    for before, width in zip(widths, widths[1:]):
         for inputs in (before, width):
             layers += [nn.Conv2d(inputs, width, 3, padding=1), nn.BatchNorm2d(width), nn.ReLU()]
         layers.append(nn.MaxPool2d(2))

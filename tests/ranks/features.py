@@ -466,6 +466,8 @@ def wrong_arguments_are_refused():
         "one dtype": lambda: dist.reduce_scatter_tensor(own(1).double(), own(2)),
         "cannot share evenly": lambda: dist.all_to_all_single(own(3), own(3)),
         "split into [1, 1]": lambda: dist.all_to_all_single(own(3), own(3), [1, 1], [1, 2]),
+        "not a ReduceOp": lambda: group.allreduce([own(1)], "sum"),
+        "takes only dense": lambda: dist.send(torch.empty(1, dtype=torch.qint8), OTHER),
         "one tensor for each rank": lambda: group.allreduce([own(1), own(1)]),
     }.items():
         with raises(ValueError, words):
@@ -524,6 +526,46 @@ def signals_interrupt_a_wait():
     dist.barrier(GLOO)
     (dist.send if RANK else dist.recv)(tensor := own(1), OTHER)
     assert tensor.item() == 2
+
+
+@feature
+def an_interrupted_collective_ends_its_group():
+    """Else the next call would be paired with the one that the other rank has yet to make."""
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    for seconds in 0.03, 0.25:
+        group = dist.new_group()
+        if RANK == 0:
+            with raises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, seconds)
+                dist.all_reduce(own(1), group=group)
+            if group.record().collectives:
+                with raises(RuntimeError, "cannot be used after an earlier failure"):
+                    dist.all_reduce(own(1), group=group)
+        dist.barrier(GLOO)
+
+
+@feature
+def callbacks_stay_off_a_thread_that_waits():
+    threads = []
+    for _ in range(50):
+        if RANK == 1:
+            dist.barrier(GLOO)
+        work = dist.all_reduce(own(1), async_op=True)
+        future = work.get_future().then(lambda _: threads.append(threading.current_thread()))
+        if RANK == 0:
+            dist.barrier(GLOO, async_op=True)
+        work.wait()
+        future.wait()
+    assert len(threads) == 50 and (RANK or threading.main_thread() not in threads)
+
+
+@feature
+def a_forked_child_is_refused():
+    if not (child := os.fork()):
+        with raises(RuntimeError, "forked child"):
+            dist.barrier()
+        os._exit(7)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
 
 
 def profiled(work):

@@ -63,6 +63,8 @@ def lagging_gpu(takes_cuda):
 
     def poisoned(*shape, pin_memory=False, **options):
         tensor = empty(*shape, **options).fill_(-1)
+        if not pin_memory:  # as torch does when it is told to be deterministic
+            CALLERS.queue.append(lambda: tensor.fill_(-2))
         (pinned.add if pin_memory else pinned.discard)(tensor.data_ptr())
         return tensor
 
@@ -164,8 +166,11 @@ for case, takes_cuda, is_strided in itertools.product(
     else:
         with lagging_gpu(takes_cuda):
             got, wanted = case(functools.partial(computed, is_strided=is_strided))
-    CALLERS.run()
-    assert not SIDE.queue and torch.equal(got, wanted), (case.__name__, takes_cuda, is_strided)
+    assert not CALLERS.queue and not SIDE.queue and torch.equal(got, wanted), (
+        case.__name__,
+        takes_cuda,
+        is_strided,
+    )
     steps = [name for name, _ in itertools.groupby(LOG)]
     if case is all_reduce and not is_strided:
         through_host = ["to host", *["transfer", "to device"] * 3, "transfer"]

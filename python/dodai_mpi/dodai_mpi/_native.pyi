@@ -69,6 +69,7 @@ class Queue:
     rank: int
     size: int
     shares_memory: bool
+    has_failed: bool
     collectives: int
     transfers: int
     ticks: int

@@ -4,7 +4,7 @@ is rare: staging, long waits and failures."""
 from __future__ import annotations
 
 import collections
-from typing import Iterable, NamedTuple, NoReturn, Sequence
+from typing import Iterable, NamedTuple, Sequence
 
 import torch
 
@@ -35,7 +35,7 @@ class Communicator(native.Queue):
         self.job = Job.get()
         self.ranks = tuple(ranks or range(self.job.size))
         self.seconds = seconds
-        self.failure: str | None = None
+        self.failure = "a wait was interrupted"
         self.awaited: tuple[str, int | None] | None = None  # a call's name, and its peer
         self.job.progress.watch(self)
         self.job.meet(self.ranks, seconds)
@@ -45,22 +45,24 @@ class Communicator(native.Queue):
     def summon(self) -> None:
         self.job.pool.run(self.serve)
 
-    def refuse_reentry(self) -> NoReturn:
-        raise Error("a signal's handler cannot call a collective in the middle of another")
-
-    def conclude(self, call: native.Call) -> None:
-        """Takes the current call to its end, and raises if it fails."""
+    def conclude(self, call: native.Call) -> Exception | None:
+        """Takes the current call to its end. Returns an error that leaves the group usable, and
+        raises any other."""
         staging = call.staging
-        if self.failure:
-            raise Error(f"the group cannot be used after an earlier failure: {self.failure}")
+        if self.has_failed:
+            return Error(f"the group cannot be used after an earlier failure: {self.failure}")
         if staging is None:
-            self._run(call, [native.END])
-            return
+            return self._run(call, [native.END])
         with staging.active():
-            self._run(call, staging.steps(call.pieces(), self.part_bytes(call)))
-            staging.store()
+            if error := self._run(call, staging.steps(call.pieces(), self.part_bytes(call))):
+                return error
+            try:
+                staging.store()
+            except RuntimeError as refusal:
+                return refusal
+        return None
 
-    def _run(self, call: native.Call, offsets: Iterable[int]) -> None:
+    def _run(self, call: native.Call, offsets: Iterable[int]) -> Error | None:
         self.awaited = call.name, None
         try:
             if call.outcome == native.PENDING:
@@ -73,8 +75,11 @@ class Communicator(native.Queue):
             raise
         finally:
             self.awaited = None
-        if call.outcome:
-            raise Error(f"the ranks made different calls: {self._compare(call)}")
+        return (
+            Error(f"the ranks made different calls: {self._compare(call)}")
+            if call.outcome
+            else None
+        )
 
     def _advance(self, call: native.Call, offsets: Iterable[int]) -> None:
         deadline = None
@@ -103,7 +108,8 @@ class Communicator(native.Queue):
         rows = torch.frombuffer(memory, dtype=torch.uint8).view(self.size, TEXT_BYTES)
         call = self.bind(native.ALL_GATHER, rows, rows[self.rank], MOVE, 0)
         assert call
-        self.conclude(call)
+        if error := self.conclude(call):
+            raise error
         starts = range(0, len(memory), TEXT_BYTES)
         return [
             memory[at : at + TEXT_BYTES].rstrip(b"\0").decode(errors="replace") for at in starts

@@ -95,7 +95,9 @@ class Group(bindings.ProcessGroup):
     def _reduce(self, kind: int, outputs: Any, inputs: Any, op: Any, root: int = 0) -> Call:
         """`op` may be the options. Code that calls a group directly may pass a ReduceOp or None."""
         comm, op = self._comm, getattr(op, "reduceOp", op)
-        codes, factor = SUM if op is None else BY_HASH[hash(op)], 1.0
+        codes, factor = SUM if op is None else BY_HASH.get(hash(op)), 1.0
+        if codes is None:
+            raise ValueError(f"{op!r} is not a ReduceOp")
         if codes is PREMUL_SUM:
             codes, factor = SUM, factor_of(op, tensors_of(inputs)[0])
         return (factor == 1 and comm.bind(kind, outputs, inputs, codes, root)) or staging.bind(

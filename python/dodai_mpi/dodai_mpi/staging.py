@@ -41,14 +41,14 @@ def needs_host(kind: int, codes: Codes, tensor: Tensor) -> bool:
 
 
 class Staging:
-    """The stand-ins of one call. Make it on the caller's thread, where it records a CUDA event."""
+    """The stand-ins of one call. Make and seal it on the caller's thread."""
 
     def __init__(self, tensors: Sequence[Tensor], takes_cuda: bool, factor: float = 1) -> None:
         """Each input is multiplied by `factor`."""
         self.device = device_of(tensors)
         self.is_on_device = bool(self.device) and takes_cuda
         self._factor = factor
-        self._event = self.device and torch.cuda.current_stream(self.device).record_event()
+        self._event: Any = None
         self._is_inference = torch.is_inference_mode_enabled() or any(
             tensor.is_inference() for tensor in tensors
         )
@@ -75,6 +75,11 @@ class Staging:
         self._sources += [mirror] * is_read
         self._targets += [mirror] * is_written
         return mirror.host
+
+    def seal(self) -> None:
+        """Orders the call after all that is on the caller's stream. That includes the stand-ins,
+        which torch fills when it is told to be deterministic."""
+        self._event = self.device and torch.cuda.current_stream(self.device).record_event()
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
@@ -161,6 +166,7 @@ def bind(
             kind, receives, sends, codes, root, shares[0], shares[1], staging.is_on_device
         )
         if call:
+            staging.seal()
             call.staging = staging
             return call
     raise ValueError("the MPI backend cannot reach the memory of these tensors")

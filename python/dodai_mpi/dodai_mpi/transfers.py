@@ -12,7 +12,7 @@ from . import native
 from .communicator import Communicator
 from .errors import Error
 from .job import Deadline
-from .reductions import name_of
+from .reductions import MOVE, name_of
 from .staging import Staging
 from .work import Work
 
@@ -33,6 +33,7 @@ class Transfer(Work):
             raise ValueError(f"there is no rank {peer} in a group of {comm.size}")
         if not 0 <= tag <= comm.job.highest_tag:
             raise ValueError(f"with this MPI a tag is from 0 to {comm.job.highest_tag}, not {tag}")
+        MOVE[tensor.dtype]  # raises for a quantized one
         other = native.ANY_RANK if peer is None else peer
         self._message = comm.post(tensor, is_send, other, tag) or self._stage(
             comm, tensor, is_send, other, tag
@@ -50,6 +51,7 @@ class Transfer(Work):
         staging = self._staging = Staging([tensor], comm.job.takes_cuda)
         self._device = staging.device
         memory = staging.stand_in(tensor, is_read=is_send, is_written=not is_send)
+        staging.seal()
         with staging.active():
             staging.load_whole()
         with staging.on_device():

@@ -117,6 +117,12 @@ typedef struct {
 } Collective;
 
 typedef struct {
+    bool is_send, is_on_device;
+    int peer; /* negative: any rank */
+    int tag;
+} Envelope;
+
+typedef struct {
     int outcome;
     int source;
     int64_t bytes;
@@ -125,6 +131,7 @@ typedef struct {
 /* job.c */
 /* After this call, an exit with a status other than 0 aborts the whole job. */
 int job_start(bool shares_memory, World *world);
+bool job_is_forked(void);
 const char *job_version(void);
 /* Valid until this thread's next call. */
 const char *job_error_text(int code);
@@ -156,8 +163,8 @@ const Reduction *reduction_find(Type type, Operation operation);
 /* Whether MPI computes it; if not, the data must be in the host's memory. */
 bool reduction_is_builtin(const Reduction *reduction);
 
-/* transfers.c. A negative peer is any rank. */
-int transfer_begin(Group *group, Piece piece, bool is_send, int peer, int tag, Transfer **begun);
+/* transfers.c */
+int transfer_begin(Group *group, Piece piece, Envelope envelope, Transfer **begun);
 /* Frees the transfer unless it is still pending. With `blocking`, waits for up to 0.1 s. */
 Receipt transfer_finish(Transfer *transfer, bool blocking);
 /* Withdraws a receive that has no message yet. Any other transfer goes on, so its memory must never

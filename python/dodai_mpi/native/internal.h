@@ -142,7 +142,7 @@ void job_progress(void);
  * other ranks then enter a collective that this one has abandoned. */
 void job_orphan(MPI_Request request, bool is_fatal);
 /* Passes the time between two polls of a wait. Returns false once its slice of time is over. */
-bool job_linger(double start);
+bool job_linger(double start, bool has_device);
 
 /* group.c. Returns memory that lasts until the next call with a larger size, or NULL. */
 char *group_scratch(Group *group, int64_t bytes);
@@ -194,7 +194,8 @@ int loan_advance(const Group *group, Loan *loan, bool is_send, int peer);
 void loan_release(Loan *loan);
 
 /* transfers.c */
-void receives_advance(void);
+/* Only a thread with a CUDA context may have MPI write to a GPU. */
+void receives_advance(bool has_device);
 
 /* background.c */
 void background_init(void);

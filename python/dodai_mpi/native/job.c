@@ -25,8 +25,9 @@ typedef struct Orphan {
 static struct {
     MPI_Comm comm, host_comm;
     World world;
-    pid_t process; /* a forked child has no part in the job */
-    bool is_ours;  /* else mpi4py or the like has started MPI, and will end it */
+    bool has_handlers;
+    bool is_forked; /* a child has no part in the job */
+    bool is_ours;   /* else mpi4py or the like has started MPI, and will end it */
     Orphan *orphans;
     pthread_mutex_t orphans_lock;
 } job = {.orphans_lock = PTHREAD_MUTEX_INITIALIZER};
@@ -46,10 +47,20 @@ int job_own_tag(void)
     return job.world.highest_tag + 1;
 }
 
+bool job_is_forked(void)
+{
+    return job.is_forked;
+}
+
+static void job_note_fork(void)
+{
+    job.is_forked = true;
+}
+
 bool job_is_running(void)
 {
     int is_finalized;
-    return getpid() == job.process && MPI_Finalized(&is_finalized) == MPI_SUCCESS && !is_finalized;
+    return !job.is_forked && MPI_Finalized(&is_finalized) == MPI_SUCCESS && !is_finalized;
 }
 
 void job_progress(void)
@@ -59,9 +70,9 @@ void job_progress(void)
 }
 
 /* Spinning has the lowest latency, but takes a processor from the backward pass. */
-bool job_linger(double start)
+bool job_linger(double start, bool has_device)
 {
-    receives_advance();
+    receives_advance(has_device);
     double waited = seconds_now() - start;
     if (waited > YIELD_SECONDS)
         usleep(50);
@@ -180,8 +191,9 @@ int job_start(bool shares_memory, World *world)
                    : MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &threads));
     TRY(MPI_Comm_rank(MPI_COMM_WORLD, &job.world.rank));
     TRY(MPI_Comm_size(MPI_COMM_WORLD, &job.world.size));
-    if (!job.process) {
-        job.process = getpid();
+    if (!job.has_handlers) {
+        job.has_handlers = true;
+        pthread_atfork(NULL, NULL, job_note_fork);
         job.is_ours = !is_started;
         on_exit(job_exit, NULL);
     }

@@ -18,7 +18,7 @@ enum {
 struct Transfer {
     Group *group;
     Piece piece;
-    bool is_send;
+    bool is_send, is_on_device;
     int peer, tag;
     bool is_matched;
     Piece carried;       /* what MPI reads or writes: the piece, the token or the discard */
@@ -169,12 +169,13 @@ static bool transfer_advance(Transfer *transfer)
     return transfer->receipt.outcome != OUTCOME_PENDING;
 }
 
-void receives_advance(void)
+void receives_advance(bool has_device)
 {
     if (pthread_mutex_trylock(&receives.lock) != 0)
         return;
     for (Transfer *each = TAILQ_FIRST(&receives.list); each; each = TAILQ_NEXT(each, link))
-        transfer_advance(each);
+        if (has_device || !each->is_on_device)
+            transfer_advance(each);
     pthread_mutex_unlock(&receives.lock);
 }
 
@@ -201,25 +202,28 @@ static Receipt transfer_free(Transfer *transfer)
     return receipt;
 }
 
-int transfer_begin(Group *group, Piece piece, bool is_send, int peer, int tag, Transfer **begun)
+int transfer_begin(Group *group, Piece piece, Envelope envelope, Transfer **begun)
 {
     Transfer *transfer = malloc(sizeof *transfer);
     if (!transfer)
         return MPI_ERR_NO_MEM;
-    *transfer = (Transfer){group,
-                           piece,
-                           is_send,
-                           peer < 0 ? MPI_ANY_SOURCE : peer,
-                           tag,
-                           .carried = piece,
-                           .request = MPI_REQUEST_NULL,
-                           .receipt = {OUTCOME_PENDING}};
-    int outcome = is_send ? send_begin(transfer) : MPI_SUCCESS;
+    *transfer = (Transfer){
+        .group = group,
+        .piece = piece,
+        .is_send = envelope.is_send,
+        .is_on_device = envelope.is_on_device,
+        .peer = envelope.peer < 0 ? MPI_ANY_SOURCE : envelope.peer,
+        .tag = envelope.tag,
+        .carried = piece,
+        .request = MPI_REQUEST_NULL,
+        .receipt = {OUTCOME_PENDING},
+    };
+    int outcome = envelope.is_send ? send_begin(transfer) : MPI_SUCCESS;
     if (outcome != MPI_SUCCESS) {
         transfer_free(transfer);
         return outcome;
     }
-    if (!is_send) {
+    if (!envelope.is_send) {
         pthread_mutex_lock(&receives.lock);
         TAILQ_INSERT_TAIL(&receives.list, transfer, link);
         pthread_mutex_unlock(&receives.lock);
@@ -233,7 +237,7 @@ Receipt transfer_finish(Transfer *transfer, bool blocking)
 {
     background_relieve();
     for (double start = seconds_now(); !transfer_poll(transfer, false);)
-        if (!blocking || !job_linger(start)) {
+        if (!blocking || !job_linger(start, transfer->is_on_device)) {
             background_ask();
             return (Receipt){OUTCOME_PENDING};
         }

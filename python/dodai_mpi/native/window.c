@@ -118,7 +118,7 @@ static int arrivals_await(Outbox *first, uint32_t wanted, double spin_seconds)
             continue;
         }
         job_progress();
-        receives_advance();
+        receives_advance(false);
         first->sleepers++;
         syscall(SYS_futex, &first->arrivals, FUTEX_WAIT, seen, &SLEEP);
         first->sleepers--;

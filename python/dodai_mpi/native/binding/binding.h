@@ -54,10 +54,11 @@ typedef struct {
     pthread_cond_t changed, summons;
     Call *first, *last;
     Call *current;
-    Call *retired; /* done, and waiting for a thread with the GIL to release them */
+    Call *calling_back; /* done, with a callback that has yet to run */
+    Call *retired;      /* done, and waiting for a thread with the GIL to release them */
     pthread_t runner;
     int runner_depth; /* 0 if no thread runs collectives; more than 1 within a callback */
-    bool has_server;
+    bool runner_is_server, has_server;
     long long submitted;
 } Queue;
 
@@ -66,6 +67,8 @@ extern PyTypeObject *call_type, *message_type;
 
 /* module.c */
 PyObject *reference_new(PyObject *object);
+/* Fails in a forked child, whose calls would mix with its parent's. */
+bool process_require_rank(void);
 /* The last step of each type's tp_dealloc. */
 void object_free(PyObject *object);
 
@@ -75,6 +78,10 @@ PyObject *tensor_is_plain(PyObject *module, PyObject *tensor);
 /* Finds the memory that holds exactly the tensor's values, and its dtype. Returns false with no
  * error if there is no such memory. */
 bool tensor_read(PyObject *tensor, bool is_on_device, Piece *piece, PyObject **dtype);
+
+/* queue.c */
+/* Abandons the pending collective, and refuses all later ones. */
+void queue_fail(Queue *queue);
 
 /* call.c */
 PyObject *queue_bind(PyObject *self, PyObject *arguments);

@@ -218,7 +218,8 @@ PyObject *queue_bind(PyObject *self, PyObject *arguments)
                        .outputs = {"output", .shares = Py_None}};
     PyObject *outputs, *inputs, *codes;
     int kind;
-    if (!PyArg_ParseTuple(arguments, "iOOOi|OOp", &kind, &outputs, &inputs, &codes, &binding.root,
+    if (!process_require_rank() ||
+        !PyArg_ParseTuple(arguments, "iOOOi|OOp", &kind, &outputs, &inputs, &codes, &binding.root,
                           &binding.outputs.shares, &binding.inputs.shares, &binding.is_on_device))
         return NULL;
     if (kind < 0 || kind >= KIND_COUNT)

@@ -12,9 +12,11 @@ PyObject *queue_post(PyObject *self, PyObject *arguments)
 {
     Queue *queue = (Queue *)self;
     PyObject *tensor, *dtype;
-    int is_send, peer, tag, is_on_device = false;
+    int is_send, is_on_device = false;
+    Envelope envelope;
     Piece piece;
-    if (!PyArg_ParseTuple(arguments, "Opii|p", &tensor, &is_send, &peer, &tag, &is_on_device))
+    if (!process_require_rank() || !PyArg_ParseTuple(arguments, "Opii|p", &tensor, &is_send,
+                                                     &envelope.peer, &envelope.tag, &is_on_device))
         return NULL;
     if (!tensor_read(tensor, is_on_device, &piece, &dtype))
         return PyErr_Occurred() ? NULL : reference_new(Py_None);
@@ -23,9 +25,10 @@ PyObject *queue_post(PyObject *self, PyObject *arguments)
         return NULL;
     message->queue = reference_new(self);
     message->tensor = reference_new(tensor);
+    envelope.is_send = is_send;
+    envelope.is_on_device = is_on_device;
     int outcome;
-    WITHOUT_GIL(outcome =
-                    transfer_begin(queue->group, piece, is_send, peer, tag, &message->transfer));
+    WITHOUT_GIL(outcome = transfer_begin(queue->group, piece, envelope, &message->transfer));
     message->receipt.outcome = outcome ? outcome : OUTCOME_PENDING;
     queue->transfers++;
     return &message->head;

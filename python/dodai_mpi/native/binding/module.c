@@ -9,6 +9,12 @@ PyObject *reference_new(PyObject *object)
     return object;
 }
 
+bool process_require_rank(void)
+{
+    return !job_is_forked() ||
+           PyErr_Format(PyExc_RuntimeError, "MPI cannot be used in a forked child of a rank");
+}
+
 void object_free(PyObject *object)
 {
     PyTypeObject *type = Py_TYPE(object);

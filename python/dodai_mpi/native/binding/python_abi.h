@@ -103,7 +103,7 @@ enum {
 #define Py_None (&_Py_NoneStruct)
 
 extern PyObject _Py_NoneStruct;
-extern PyObject *PyExc_Exception, *PyExc_ValueError;
+extern PyObject *PyExc_Exception, *PyExc_RuntimeError, *PyExc_ValueError;
 
 void Py_IncRef(PyObject *object);
 void Py_DecRef(PyObject *object);

@@ -71,14 +71,18 @@ static PyObject *queue_part_bytes(PyObject *self, PyObject *arguments)
     return PyLong_FromLongLong(collective_part_bytes(((Queue *)self)->group, kind));
 }
 
-static PyObject *queue_abandon(PyObject *self, PyObject *nothing)
+void queue_fail(Queue *queue)
 {
-    (void)nothing;
-    Queue *queue = (Queue *)self;
     pthread_mutex_lock(&queue->lock);
     queue->has_failed = true;
     pthread_mutex_unlock(&queue->lock);
     group_abandon(queue->group);
+}
+
+static PyObject *queue_abandon(PyObject *self, PyObject *nothing)
+{
+    (void)nothing;
+    queue_fail((Queue *)self);
     return reference_new(Py_None);
 }
 
@@ -100,6 +104,7 @@ static PyMemberDef members[] = {
     {"rank", T_INT, offsetof(Queue, rank), READONLY},
     {"size", T_INT, offsetof(Queue, size), READONLY},
     {"shares_memory", T_BOOL, offsetof(Queue, shares_memory), READONLY},
+    {"has_failed", T_BOOL, offsetof(Queue, has_failed), READONLY},
     {"collectives", T_LONGLONG, offsetof(Queue, collectives), READONLY},
     {"transfers", T_LONGLONG, offsetof(Queue, transfers), READONLY},
     {"ticks", T_LONGLONG, offsetof(Queue, ticks), READONLY},

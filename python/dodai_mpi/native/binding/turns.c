@@ -2,8 +2,11 @@
  *
  * One thread at a time is the runner. A thread that waits for a call takes that role itself if it
  * is free, which saves two switches of threads. Otherwise a server in the background takes it. The
- * runner needs the GIL only for a call that is staged, has a callback, fails, or waits for long. It
- * hands those to the methods that Python's subclass of the queue adds. */
+ * runner needs the GIL only for a call that is staged, fails, or waits for long, and hands that to
+ * the method `conclude` of Python's subclass.
+ *
+ * Only the server runs callbacks, since a waiting thread may hold locks and get signals. No other
+ * call begins before a callback has run. */
 #include "binding.h"
 
 #include <math.h>
@@ -26,11 +29,13 @@ static bool is_runner_locked(const Queue *queue)
     return queue->runner_depth && pthread_equal(queue->runner, pthread_self());
 }
 
-static bool role_take_locked(Queue *queue)
+static bool role_take_locked(Queue *queue, bool is_server)
 {
-    if (queue->runner_depth && (queue->current || !is_runner_locked(queue)))
+    if (is_runner_locked(queue) ? queue->current != NULL
+                                : queue->runner_depth || (queue->calling_back && !is_server))
         return false;
     queue->runner = pthread_self();
+    queue->runner_is_server = is_server || queue->runner_depth;
     queue->runner_depth++;
     return true;
 }
@@ -39,23 +44,33 @@ static void role_leave_locked(Queue *queue)
 {
     queue->runner_depth--;
     pthread_cond_broadcast(&queue->changed);
+    if (queue->calling_back)
+        pthread_cond_signal(&queue->summons);
 }
 
-static void current_retire_locked(Queue *queue)
+static void call_retire_locked(Queue *queue, Call *call)
 {
-    Call *call = queue->current;
-    call->is_done = true;
     call->next = queue->retired;
     queue->retired = call;
+}
+
+static void current_end_locked(Queue *queue)
+{
+    Call *call = queue->current;
     queue->current = NULL;
+    call->is_done = true;
+    if (call->held[HELD_CALLBACK])
+        queue->calling_back = call;
+    else
+        call_retire_locked(queue, call);
     pthread_cond_broadcast(&queue->changed);
 }
 
-/* Runs calls until `awaited` is done, or all are. Returns false if the current one needs Python,
- * and then keeps the role. */
+/* Runs calls until `awaited` is done, or all are. Returns false if Python is needed next, and then
+ * keeps the role. */
 static bool calls_run_locked(Queue *queue, const Call *awaited)
 {
-    while (queue->first && !(awaited && awaited->is_done)) {
+    while (queue->first && !queue->calling_back && !(awaited && awaited->is_done)) {
         Call *call = queue->current = queue->first;
         queue->first = call->next;
         queue->collectives += !queue->has_failed;
@@ -64,12 +79,19 @@ static bool calls_run_locked(Queue *queue, const Call *awaited)
         pthread_mutex_unlock(&queue->lock);
         call_advance(queue, call, INT64_MAX);
         pthread_mutex_lock(&queue->lock);
-        if (call->outcome || call->held[HELD_CALLBACK])
+        if (call->outcome)
             return false;
-        current_retire_locked(queue);
+        current_end_locked(queue);
     }
+    if (queue->calling_back && queue->runner_is_server)
+        return false;
     role_leave_locked(queue);
     return true;
+}
+
+static bool has_work_locked(const Queue *queue)
+{
+    return queue->first || queue->calling_back;
 }
 
 void retired_release(Queue *queue)
@@ -108,39 +130,59 @@ static bool result_drop(PyObject *result)
     return result;
 }
 
-/* Has Python finish the current call, runs its callback, and leaves the role. An error stays with
- * its call. An interruption, such as KeyboardInterrupt, is also raised here. */
+/* `conclude` returns an error that leaves the ranks in step. After one that it raises, which a
+ * signal's handler can do at any point, they may not be. Either error stays with its call, and an
+ * interruption such as KeyboardInterrupt is also raised here. */
 static bool current_conclude(Queue *queue)
 {
-    Call *call = (Call *)reference_new(&queue->current->head);
-    PyObject *error = NULL;
-    if (call->outcome && !result_drop(PyObject_CallMethod(&queue->head, "conclude", "O", call)))
-        error = call->held[HELD_ERROR] = error_take();
-
+    Call *call = queue->current;
+    PyObject *error = PyObject_CallMethod(&queue->head, "conclude", "O", call);
+    if (!error) {
+        error = error_take();
+        queue_fail(queue);
+    }
+    call->held[HELD_ERROR] = error;
+    bool goes_on = error == Py_None || PyErr_GivenExceptionMatches(error, PyExc_Exception) ||
+                   error_raise(error);
     pthread_mutex_lock(&queue->lock);
-    PyObject *callback = call->held[HELD_CALLBACK];
-    call->held[HELD_CALLBACK] = NULL;
-    current_retire_locked(queue);
+    current_end_locked(queue);
     pthread_mutex_unlock(&queue->lock);
-    bool goes_on = !callback || result_drop(PyObject_CallFunctionObjArgs(callback, NULL));
-    Py_DecRef(callback);
-    if (goes_on && error && !PyErr_GivenExceptionMatches(error, PyExc_Exception))
-        goes_on = error_raise(error);
-
-    pthread_mutex_lock(&queue->lock);
-    role_leave_locked(queue);
-    pthread_mutex_unlock(&queue->lock);
-    Py_DecRef(&call->head);
     return goes_on;
 }
 
-/* Returns false if the current call needs Python. A wait with an end leaves the running to the
+static bool callback_run(Queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    Call *call = queue->calling_back;
+    queue->calling_back = NULL;
+    pthread_mutex_unlock(&queue->lock);
+    PyObject *callback = call->held[HELD_CALLBACK];
+    call->held[HELD_CALLBACK] = NULL;
+    Py_DecRef(&call->head);
+    bool goes_on = result_drop(PyObject_CallFunctionObjArgs(callback, NULL));
+    Py_DecRef(callback);
+    return goes_on;
+}
+
+/* Does the runner's part that needs Python, and leaves the role. */
+static bool turn_finish(Queue *queue)
+{
+    bool goes_on = !queue->current || current_conclude(queue);
+    if (goes_on && queue->calling_back && queue->runner_is_server)
+        goes_on = callback_run(queue);
+    pthread_mutex_lock(&queue->lock);
+    role_leave_locked(queue);
+    pthread_mutex_unlock(&queue->lock);
+    return goes_on;
+}
+
+/* Returns false if Python is needed next. A wait with an end leaves the running to the
  * server, since it could not stop a call in time. */
 static bool call_await_slice(Queue *queue, const Call *call, double end)
 {
     bool goes_on = true;
     pthread_mutex_lock(&queue->lock);
-    if (!call->is_done && isinf(end) && role_take_locked(queue)) {
+    if (!call->is_done && isinf(end) && role_take_locked(queue, false)) {
         goes_on = calls_run_locked(queue, call);
     } else if (!call->is_done) {
         double left = end - seconds_now();
@@ -165,7 +207,7 @@ static bool call_await(Queue *queue, const Call *call, double end)
     bool goes_on = true;
     while (goes_on && !call_is_done(queue, call) && seconds_now() < end) {
         WITHOUT_GIL(goes_on = call_await_slice(queue, call, end));
-        goes_on = (goes_on || current_conclude(queue)) && PyErr_CheckSignals() == 0;
+        goes_on = (goes_on || turn_finish(queue)) && PyErr_CheckSignals() == 0;
     }
     retired_release(queue);
     return goes_on;
@@ -174,7 +216,7 @@ static bool call_await(Queue *queue, const Call *call, double end)
 static bool server_ensure(Queue *queue)
 {
     pthread_mutex_lock(&queue->lock);
-    bool is_needed = queue->first && !queue->has_server;
+    bool is_needed = has_work_locked(queue) && !queue->has_server;
     queue->has_server |= is_needed;
     pthread_mutex_unlock(&queue->lock);
     if (!is_needed || result_drop(PyObject_CallMethod(&queue->head, "summon", NULL)))
@@ -211,7 +253,8 @@ PyObject *queue_submit(PyObject *self, PyObject *arguments)
     bool is_nested = is_runner_locked(queue);
     if (is_nested && queue->current) {
         pthread_mutex_unlock(&queue->lock);
-        return PyObject_CallMethod(self, "refuse_reentry", NULL);
+        return PyErr_Format(PyExc_RuntimeError,
+                            "a signal's handler cannot call a collective in the middle of another");
     }
     Py_IncRef(&call->head);
     call->held[HELD_OPTIONS] = reference_new(options);
@@ -228,7 +271,7 @@ PyObject *queue_submit(PyObject *self, PyObject *arguments)
     if (!call_await(queue, call, INFINITY))
         return interruption_raise(queue);
     PyObject *error = call->held[HELD_ERROR];
-    return error && is_blocking ? error_raise(error) : reference_new(Py_None);
+    return error && error != Py_None && is_blocking ? error_raise(error) : reference_new(Py_None);
 }
 
 PyObject *queue_wait(PyObject *self, PyObject *arguments)
@@ -260,14 +303,15 @@ PyObject *queue_notify(PyObject *self, PyObject *arguments)
     return PyBool_FromLong(is_taken);
 }
 
-/* Returns false if the current call needs Python, and true once the server has retired. */
+/* Returns false if Python is needed next, and true once the server has retired. */
 static bool calls_serve(Queue *queue)
 {
     bool goes_on = true;
     double nap = NAP_MICROSECONDS * 1e-6;
     pthread_mutex_lock(&queue->lock);
-    for (int naps = 0; goes_on && (queue->first || naps < NAPS_BEFORE_REST);) {
-        if (queue->first && role_take_locked(queue)) {
+    for (int naps = 0;
+         goes_on && (has_work_locked(queue) || queue->current || naps < NAPS_BEFORE_REST);) {
+        if (has_work_locked(queue) && role_take_locked(queue, true)) {
             goes_on = calls_run_locked(queue, NULL);
             nap = NAP_MICROSECONDS * 1e-6;
             continue;
@@ -289,7 +333,7 @@ PyObject *queue_serve(PyObject *self, PyObject *nothing)
     Queue *queue = (Queue *)self;
     for (bool is_idle = false; !is_idle; retired_release(queue)) {
         WITHOUT_GIL(is_idle = calls_serve(queue));
-        if (!is_idle && !current_conclude(queue)) {
+        if (!is_idle && !turn_finish(queue)) {
             pthread_mutex_lock(&queue->lock);
             queue->has_server = false;
             pthread_mutex_unlock(&queue->lock);
