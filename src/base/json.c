@@ -1,9 +1,10 @@
 #include "base/json.h"
 
+#include <pthread.h>
 #include <string.h>
 
 /* Jansson's allocator takes no argument of ours. */
-static Arena *json_arena;
+static _Thread_local Arena *json_arena;
 
 static void *json_allocate(size_t size)
 {
@@ -15,10 +16,16 @@ static void json_keep(void *memory)
     (void)memory;
 }
 
+static void allocator_install(void)
+{
+    json_set_alloc_funcs(json_allocate, json_keep);
+}
+
 void json_use_arena(Arena *arena)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, allocator_install);
     json_arena = arena;
-    json_set_alloc_funcs(json_allocate, json_keep);
 }
 
 json_t *json_parse(const char *text)

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-/* Call once, before any JSON is made. */
+/* Each thread calls this before it makes any JSON. */
 void json_use_arena(Arena *arena);
 
 /* Returns NULL if the text is NULL or not valid JSON. */

@@ -3,6 +3,8 @@
 #include <sched.h>
 #include <stdatomic.h>
 
+#include "base/json.h"
+
 enum {
     STACK_SIZE = 1 << 20,
     ITEMS_WORTH_A_THREAD = 8,
@@ -34,7 +36,7 @@ static cpu_set_t other_processors(void)
 }
 
 /* Left to itself, the kernel may queue a new thread behind its busy parent for longer than the
- * whole work takes. */
+ * whole work takes. So it starts elsewhere, but may then go anywhere, as may what it starts. */
 static bool thread_start(pthread_t *thread, const cpu_set_t *where, void *(*run)(void *),
                          void *argument)
 {
@@ -45,15 +47,23 @@ static bool thread_start(pthread_t *thread, const cpu_set_t *where, void *(*run)
         pthread_attr_setaffinity_np(&attributes, sizeof *where, where);
     bool started = pthread_create(thread, &attributes, run, argument) == 0;
     pthread_attr_destroy(&attributes);
+    cpu_set_t all;
+    if (started && sched_getaffinity(0, sizeof all, &all) == 0)
+        pthread_setaffinity_np(*thread, sizeof all, &all);
     return started;
+}
+
+static void work_take(SharedWork *shared_work, Arena *arena)
+{
+    for (size_t index; (index = atomic_fetch_add(&shared_work->next, 1)) < shared_work->count;)
+        shared_work->work(arena, shared_work->shared, index);
 }
 
 static void *worker_run(void *argument)
 {
     const Worker *worker = argument;
-    SharedWork *shared_work = worker->shared_work;
-    for (size_t index; (index = atomic_fetch_add(&shared_work->next, 1)) < shared_work->count;)
-        shared_work->work(worker->arena, shared_work->shared, index);
+    json_use_arena(worker->arena);
+    work_take(worker->shared_work, worker->arena);
     return NULL;
 }
 
@@ -71,7 +81,7 @@ void thread_pool_for_each(ThreadPool *pool, size_t count, WorkFunction *work, vo
         if (!thread_start(&workers[started].thread, &spare, worker_run, &workers[started]))
             break;
     }
-    worker_run(&(Worker){&shared_work, pool->arena});
+    work_take(&shared_work, pool->arena);
     for (size_t i = 0; i < started; i++) {
         pthread_join(workers[i].thread, NULL);
         arena_adopt(pool->arena, workers[i].arena);
@@ -81,6 +91,7 @@ void thread_pool_for_each(ThreadPool *pool, size_t count, WorkFunction *work, vo
 static void *task_run(void *argument)
 {
     Task *task = argument;
+    json_use_arena(&task->arena);
     task->function(&task->ctx, task->shared);
     return NULL;
 }
@@ -99,6 +110,6 @@ void task_join(Task *task, Arena *owner)
     if (task->started)
         pthread_join(task->thread, NULL);
     else
-        task_run(task);
+        task->function(&task->ctx, task->shared);
     arena_adopt(owner, &task->arena);
 }
