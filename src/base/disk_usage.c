@@ -1,17 +1,29 @@
 #include "base/disk_usage.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdint.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "base/text.h"
+#include "base/walk.h"
 
 enum {
     BLOCK_BYTES = 512,
     FIRST_CAPACITY = 1024
 };
+
+/* What stat() says of a file that has several names. */
+typedef struct {
+    dev_t device;
+    ino_t inode;
+    nlink_t links;
+    unsigned long long bytes;
+} HardLink;
+
+/* The entries of one directory. */
+typedef struct {
+    unsigned long long lone_bytes;
+    ARRAY(HardLink) linked;
+} Tally;
 
 struct LinkedFile {
     dev_t device;
@@ -40,47 +52,56 @@ static void link_counts_grow(LinkCounts *links)
             *slot_find(links, old.files[i].device, old.files[i].inode) = old.files[i];
 }
 
-static void file_count(LinkCounts *links, const struct stat *status, DiskUsage *usage)
+static void link_count(LinkCounts *links, const HardLink *link, DiskUsage *usage)
 {
-    unsigned long long bytes = (unsigned long long)status->st_blocks * BLOCK_BYTES;
-    LinkedFile lone = {0}, *file = &lone;
-    bool linked = status->st_nlink > 1 && !S_ISDIR(status->st_mode);
-    if (linked) {
-        if (2 * links->count >= links->capacity)
-            link_counts_grow(links);
-        file = slot_find(links, status->st_dev, status->st_ino);
-        links->count += !file->links_met;
-    }
-    usage->size += file->last_directory == links->directories ? 0 : bytes;
-    *file = (LinkedFile){status->st_dev, status->st_ino, file->links_met + 1, links->directories};
-    usage->freed += !linked || file->links_met == status->st_nlink ? bytes : 0;
+    if (2 * links->count >= links->capacity)
+        link_counts_grow(links);
+    LinkedFile *file = slot_find(links, link->device, link->inode);
+    links->count += !file->links_met;
+    usage->size += file->last_directory == links->directories ? 0 : link->bytes;
+    *file = (LinkedFile){link->device, link->inode, file->links_met + 1, links->directories};
+    usage->freed += file->links_met == link->links ? link->bytes : 0;
 }
 
-static void tree_count(LinkCounts *links, int parent, const char *name, DiskUsage *usage)
+static void entry_tally(Arena *arena, int directory, const char *name, Tally *tally)
 {
     struct stat status;
-    if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+    if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
         return;
-    file_count(links, &status, usage);
-    int directory =
-        S_ISDIR(status.st_mode) ? openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-    DIR *listing = directory >= 0 ? fdopendir(directory) : NULL;
-    if (!listing) {
-        if (directory >= 0)
-            close(directory);
-        return;
+    unsigned long long bytes = (unsigned long long)status.st_blocks * BLOCK_BYTES;
+    if (status.st_nlink > 1 && !S_ISDIR(status.st_mode))
+        array_push(arena, &tally->linked,
+                   (HardLink){status.st_dev, status.st_ino, status.st_nlink, bytes});
+    else
+        tally->lone_bytes += bytes;
+}
+
+static void directory_tally(Arena *arena, void *shared, Visit *visit)
+{
+    (void)shared;
+    Tally *tally = visit->found = arena_new(arena, Tally, 1);
+    if (!*visit->path)
+        entry_tally(arena, visit->descriptor, ".", tally);
+    for (DirectoryEntry entry; visit_next(visit, &entry);) {
+        entry_tally(arena, visit->descriptor, entry.name, tally);
+        if (S_ISDIR(entry.type))
+            visit_descend(arena, visit, entry.name);
     }
-    for (const struct dirent *entry; (entry = readdir(listing));)
-        if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
-            tree_count(links, directory, entry->d_name, usage);
-    closedir(listing);
 }
 
 DiskUsage disk_usage_measure(LinkCounts *links, const char *directory)
 {
+    Arena scratch = {0};
     DiskUsage usage = {0};
     links->directories++;
-    /* The directory itself may be a link to another disk. */
-    tree_count(links, AT_FDCWD, text_format(links->arena, "%s/.", directory), &usage);
+    Visits visits = tree_walk(&scratch, directory, directory_tally, NULL);
+    array_each (visit, visits) {
+        const Tally *tally = visit->found;
+        usage.size += tally->lone_bytes;
+        usage.freed += tally->lone_bytes;
+        array_each (link, tally->linked)
+            link_count(links, link, &usage);
+    }
+    arena_free(&scratch);
     return usage;
 }

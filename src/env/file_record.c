@@ -1,6 +1,5 @@
 #include "env/file_record.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdatomic.h>
@@ -14,6 +13,7 @@
 #include "base/map.h"
 #include "base/mapping.h"
 #include "base/threads.h"
+#include "base/walk.h"
 #include "env/activation.h"
 #include "env/inventory.h"
 
@@ -25,7 +25,6 @@
 enum {
     BATCH = 128,
     SLICE_SIZE = 32 << 10,
-    SMALL_FILE = 128 << 10,
     NANOSECONDS = 1000000000,
 };
 
@@ -180,20 +179,9 @@ const char *file_records_describe(Arena *arena, FileRecords records)
     return phrases.count ? strings_join(arena, phrases, "; ") : NULL;
 }
 
-/* A directory to search, and then what it holds. */
 typedef struct {
-    const char *path;
-    Strings directories;
-    FileRecords unrecorded;
-} Visit;
-
-typedef ARRAY(Visit) Visits;
-
-typedef struct {
-    int top;
     bool is_spack;
     Map recorded;
-    Visits level;
 } UnrecordedSearch;
 
 /* Whether a file is one that dodai or an installer keeps in an environment for its own use. */
@@ -201,78 +189,58 @@ static bool is_bookkeeping(const UnrecordedSearch *search, const char *directory
 {
     if (!*directory)
         return text_equal(name, ".lock");
-    if (text_equal(directory, "dodai"))
+    if (text_equal(directory, "dodai/"))
         return patterns_match(STRINGS("dodai.yaml", "dodai.lock", "generation.json", "in-use",
                                       "from.*", "proofs.json", ".zshrc", "files",
                                       "files.[0-9]*[0-9]", ".*.dodai-new"),
                               name);
-    if (text_equal(directory, "dodai/fish/vendor_conf.d"))
+    if (text_equal(directory, "dodai/fish/vendor_conf.d/"))
         return text_equal(name, "dodai.fish");
-    if (text_equal(directory, UNDO_DIRECTORY))
+    if (text_equal(directory, UNDO_DIRECTORY "/"))
         return strings_contain(STRINGS("open", "done", "trash"), name);
-    return search->is_spack && strings_contain(STRINGS("spack", "spack/compiler"), directory) &&
+    return search->is_spack && strings_contain(STRINGS("spack/", "spack/compiler/"), directory) &&
            strings_contain(
                STRINGS("spack.yaml", "spack.lock", ".spack-env", "activate.sh", "variables.json"),
                name);
 }
 
-static void directory_visit(Arena *arena, void *shared, size_t index)
+static void directory_search(Arena *arena, void *shared, Visit *visit)
 {
     const UnrecordedSearch *search = shared;
-    Visit *visit = &search->level.items[index];
-    const char *relative = visit->path;
-    int directory =
-        openat(search->top, text_or(relative, "."), O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *listing = directory < 0 ? NULL : fdopendir(directory);
-    if (!listing) {
-        /* An unreadable directory may hold the user's files. */
-        array_push(arena, &visit->unrecorded, (FileRecord){text_or(relative, ".")});
-        return;
-    }
+    FileRecords *unrecorded = visit->found = arena_new(arena, FileRecords, 1);
+    size_t stem = strlen(visit->path);
+    /* An unreadable directory may hold the user's files. */
+    if (visit->descriptor < 0)
+        array_push(arena, unrecorded,
+                   (FileRecord){stem ? text_copy(arena, visit->path, stem - 1) : "."});
     Buffer path = {arena};
-    buffer_format(&path, "%s%s", relative, *relative ? "/" : "");
-    size_t stem = path.length;
-    for (const struct dirent *entry; (entry = readdir(listing));) {
-        const char *name = entry->d_name;
-        if (strings_contain(STRINGS(".", ".."), name) || is_bookkeeping(search, relative, name))
+    buffer_add(&path, visit->path);
+    for (DirectoryEntry entry; visit_next(visit, &entry);) {
+        if (is_bookkeeping(search, visit->path, entry.name))
             continue;
-        struct stat status = {.st_mode = DTTOIF(entry->d_type)};
-        if (entry->d_type == DT_UNKNOWN)
-            fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW);
         path.length = stem;
-        buffer_add(&path, name);
-        if (S_ISDIR(status.st_mode))
-            array_push(arena, &visit->directories, text_copy(arena, path.bytes, path.length));
+        buffer_add(&path, entry.name);
+        if (S_ISDIR(entry.type))
+            visit_descend(arena, visit, entry.name);
         else if (!map_get(&search->recorded, path.bytes) && !file_is_cache(path.bytes))
-            array_push(arena, &visit->unrecorded,
+            array_push(arena, unrecorded,
                        (FileRecord){text_copy(arena, path.bytes, path.length),
-                                    .is_link = S_ISLNK(status.st_mode)});
+                                    .is_link = S_ISLNK(entry.type)});
     }
-    closedir(listing);
 }
 
 FileRecords files_unrecorded(Arena *arena, const char *env, FileRecords records)
 {
-    UnrecordedSearch search = {open(env, O_PATH | O_DIRECTORY | O_CLOEXEC),
-                               path_exists(path_join(arena, env, ACTIVATION_FILE))};
-    FileRecords found = {0};
-    if (search.top < 0)
-        return found;
+    UnrecordedSearch search = {path_exists(path_join(arena, env, ACTIVATION_FILE))};
     array_each (record, records)
         *map_slot(arena, &search.recorded, record->path) = record;
-    array_push(arena, &search.level, (Visit){""});
-    while (search.level.count) {
-        thread_pool_for_each(&(ThreadPool){arena}, search.level.count, directory_visit, &search);
-        Visits below = {0};
-        array_each (visit, search.level) {
-            array_each (record, visit->unrecorded)
-                array_push(arena, &found, *record);
-            array_each (path, visit->directories)
-                array_push(arena, &below, (Visit){*path});
-        }
-        search.level = below;
+    FileRecords found = {0};
+    Visits visits = tree_walk(arena, env, directory_search, &search);
+    array_each (visit, visits) {
+        const FileRecords *unrecorded = visit->found;
+        array_each (record, *unrecorded)
+            array_push(arena, &found, *record);
     }
-    close(search.top);
     return found;
 }
 

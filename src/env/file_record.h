@@ -7,6 +7,11 @@
 #include "base/context.h"
 #include "base/json.h"
 
+enum {
+    /* A file of at most so many bytes is read again whenever it gains or loses a hard link. */
+    SMALL_FILE = 128 << 10
+};
+
 typedef struct {
     uint64_t inode; /* 0 until the file has been seen */
     uint64_t size, links;
