@@ -240,12 +240,21 @@ def installed_files(package: str) -> List[str]:
     return files
 
 
+def direct_origin(package: str) -> str:
+    """Returns the record of where a package is from, unless that is an index or a channel."""
+    info = distributions().get(normal(package))
+    # One of conda's still names the directory that it was built from.
+    if not info or read_lines(info, "INSTALLER") == ["conda"]:
+        return ""
+    return "".join(read_lines(info, "direct_url.json"))
+
+
 def is_local(package: str) -> bool:
     """Whether it was installed from a directory. `setup.py develop` leaves its metadata there."""
     info = distributions().get(normal(package), "")
     if info.endswith(".egg-info"):
         return not os.path.dirname(info).endswith("-packages")
-    return bool(info) and '"dir_info"' in "".join(read_lines(info, "direct_url.json"))
+    return '"dir_info"' in direct_origin(package)
 
 
 def is_program(module: str, files: List[str]) -> bool:
@@ -281,7 +290,7 @@ def modules_of(package: str) -> List[str]:
     )
     public = [name for name in roots if not any(map(STRAY.fullmatch, name.split(".")))]
     # From a repository or an archive, only the lone file of the package's name is imported.
-    is_own = any(path.endswith("/direct_url.json") for path in files)
+    is_own = bool(direct_origin(package))
     chosen = (
         [name for name in roots if normal(name) == normal(package) and name[0] != "_"]
         or [name for name in public if normal(name.split(".")[-1]) == normal(package)]
