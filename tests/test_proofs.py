@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from support.channel import SITE, Channel
+from support.releases import MICROMAMBA, needs_micromamba
+
 CORE = """
 import ctypes, os, helper
 try:
@@ -127,3 +130,39 @@ def test_no_bytecode_carries_over_to_other_code_of_the_same_size(project, index)
         index.add("owner", f"{version}.0", files={"lone.py": f"EDITION = {version}\n"})
         project("add", f"owner=={version}.0")
         assert project.python("import lone; print(lone.EDITION)") == version
+
+
+@pytest.fixture
+def channel(online, tmp_path):
+    online.env.update(DODAI_CONDA=MICROMAMBA, MAMBA_ROOT_PREFIX=tmp_path / "root")
+    with Channel(tmp_path / "channel") as served:
+        online.env["DODAI_INDEX_CONDA"] = served.address
+        yield served
+
+
+@needs_micromamba
+def test_bytecode_carries_over_under_conda(online, channel):
+    for name in "alpha", "beta":
+        channel.add(name, "1.0", "python")
+    online("up", "alpha", "--installer", "conda")
+    online.python("import alpha")
+    online("add", "beta")
+    old, new = online.project.glob(f".dodai/gen/*/{SITE}/__pycache__/alpha.*.pyc")
+    assert old.samefile(new)
+
+
+@needs_micromamba
+def test_a_lone_module_of_conda_s_is_imported(online, channel):
+    """Its metadata names the directory that it was built from, as a local package's does."""
+    info = f"{SITE}/lone-1.0.dist-info"
+    files = {
+        f"{SITE}/lone.py": "raise RuntimeError('broken')",
+        f"{info}/METADATA": "Metadata-Version: 2.1\nName: lone\nVersion: 1.0\n",
+        f"{info}/INSTALLER": "conda\n",
+        f"{info}/direct_url.json": '{"dir_info": {}, "url": "file:///build/work"}',
+        f"{info}/RECORD": "lone.py,,\nlone-1.0.dist-info/direct_url.json,,\n",
+    }
+    channel.add("lone", "1.0", "python", files=files)
+    assert (
+        "lone: RuntimeError: broken" in online("up", "lone", "--installer", "conda", status=1).err
+    )

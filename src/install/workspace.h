@@ -19,6 +19,7 @@ typedef struct {
     Requirements origins; /* packages with their indexes, and their sources as they were written */
     const Target *target; /* that the wheels must suit; NULL for this machine */
     const BasePython *base; /* whose packages the environment is built upon, or NULL */
+    bool inherits_bytecode; /* from an earlier environment, so the installer need compile none */
     void **states;          /* see workspace_state() */
 } Workspace;
 

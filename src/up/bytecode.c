@@ -1,5 +1,6 @@
 #include "up/bytecode.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdint.h>
 #include <string.h>
@@ -7,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/threads.h"
+#include "base/walk.h"
 #include "env/inventory.h"
 
 /* The start of a .pyc file, by PEP 552. Python takes it only for a source of that time and size. */
@@ -15,9 +16,10 @@ typedef struct {
     uint32_t magic, flags, source_time, source_size;
 } Header;
 
+#define CACHE "__pycache__/"
+
 typedef struct {
-    const char *from, *to; /* the two site-packages */
-    Strings directories;   /* "." is site-packages itself */
+    const char *from, *to; /* a directory of the old environment and of the new */
 } Transfer;
 
 /* An installer that copies its files gives them a new time, so the bytecode needs that too. */
@@ -46,71 +48,67 @@ static void copy_for(Arena *arena, const char *from, const char *to, const struc
         unlink(to);
 }
 
-/* A directory may be shared with a package that has changed, whichever installer that is from. */
 static bool have_same_text(Arena *arena, const char *first, const char *second)
 {
     const char *text = file_read_regular(arena, first), *other = file_read_regular(arena, second);
     return text && other && text_equal(text, other);
 }
 
-static void directory_transfer(Arena *arena, void *shared, size_t index)
+static void module_transfer(Arena *arena, const Transfer *directory, const char *name)
 {
-    (void)arena;
-    const Transfer *transfer = shared;
-    Arena scratch = {0};
-    const char *from = path_join(&scratch, transfer->from, transfer->directories.items[index]),
-               *to = path_join(&scratch, transfer->to, transfer->directories.items[index]);
-    Strings names = directory_list(&scratch, path_join(&scratch, from, "__pycache__"));
-    if (names.count)
-        mkdir(path_join(&scratch, to, "__pycache__"), 0777);
-    array_each (name, names) {
-        const char *stem = text_until(&scratch, *name, "."),
-                   *cached = text_format(&scratch, "%s/__pycache__/%s", from, *name),
-                   *fresh = text_format(&scratch, "%s/__pycache__/%s", to, *name),
-                   *old_path = text_format(&scratch, "%s/%s.py", from, stem),
-                   *path = text_format(&scratch, "%s/%s.py", to, stem);
-        struct stat old, source;
-        if (!text_ends(*name, ".pyc") || stat(old_path, &old) != 0 || stat(path, &source) != 0)
-            continue;
-        bool is_one_file = old.st_ino == source.st_ino && old.st_dev == source.st_dev;
-        if (is_one_file ? link(cached, fresh) != 0 : have_same_text(&scratch, old_path, path))
-            copy_for(&scratch, cached, fresh, &old, &source);
-    }
-    arena_free(&scratch);
-}
-
-/* Adds the directories in which a wheel has modules, unless a changed package may share them. */
-static void directories_add(Arena *arena, const Succession *succession, const char *dist_info,
-                            Map *seen, Strings *directories)
-{
-    const char *row = text_or(file_read_regular(arena, path_join(arena, dist_info, "RECORD")), "");
-    for (const char *end; (end = strchr(row, '\n')); row = end + 1) {
-        const char *suffix = memmem(row, (size_t)(end - row), ".py,", strlen(".py,"));
-        const char *slash = suffix ? memrchr(row, '/', (size_t)(suffix - row)) : NULL;
-        if (!slash || *row == '.' || map_get_bytes(seen, row, (size_t)(slash - row)))
-            continue;
-        *map_slot_bytes(arena, seen, row, (size_t)(slash - row)) = seen;
-        if (!map_get(&succession->names, text_until(arena, row, "/.")))
-            array_push(arena, directories, text_copy(arena, row, (size_t)(slash - row)));
-    }
-}
-
-void bytecode_carry_over(const Succession *succession, const char *env)
-{
-    if (!succession->same.count)
+    const char *stem = text_until(arena, name, "."),
+               *cached = text_format(arena, "%s" CACHE "%s", directory->from, name),
+               *fresh = text_format(arena, "%s" CACHE "%s", directory->to, name),
+               *old_path = text_format(arena, "%s%s.py", directory->from, stem),
+               *path = text_format(arena, "%s%s.py", directory->to, stem);
+    struct stat old, source;
+    if (stat(old_path, &old) != 0 || stat(path, &source) != 0)
         return;
+    bool is_one_file = old.st_ino == source.st_ino && old.st_dev == source.st_dev;
+    /* Many of conda's packages come with their bytecode. */
+    if (is_one_file && (link(cached, fresh) == 0 || errno == EEXIST))
+        return;
+    Arena contents = {0};
+    if (is_one_file || (!path_lexists(fresh) && have_same_text(&contents, old_path, path)))
+        copy_for(&contents, cached, fresh, &old, &source);
+    arena_free(&contents);
+}
+
+static void cache_transfer(Arena *arena, const Transfer *directory)
+{
+    Strings names = directory_list(arena, text_format(arena, "%s" CACHE, directory->from));
+    mkdir(text_format(arena, "%s" CACHE, directory->to), 0777);
+    array_each (name, names)
+        if (text_ends(*name, ".pyc"))
+            module_transfer(arena, directory, *name);
+}
+
+static void directory_transfer(Arena *arena, void *shared, Visit *visit)
+{
+    const Transfer *top = shared;
+    Transfer directory = {text_format(arena, "%s/%s", top->from, visit->path),
+                          text_format(arena, "%s/%s", top->to, visit->path)};
+    /* Nothing is written behind a link, as into the system's own torch. */
+    struct stat status;
+    if (lstat(text_copy(arena, directory.to, strlen(directory.to) - 1), &status) != 0 ||
+        !S_ISDIR(status.st_mode))
+        return;
+    for (DirectoryEntry entry; visit_next(visit, &entry);)
+        if (S_ISDIR(entry.type) && text_equal(entry.name, "__pycache__"))
+            cache_transfer(arena, &directory);
+        else if (S_ISDIR(entry.type))
+            visit_descend(arena, visit, entry.name);
+}
+
+void bytecode_carry_over(const char *old_env, const char *env)
+{
     Arena arena = {0};
-    Transfer transfer = {env_site_packages(&arena, succession->before->path),
-                         env_site_packages(&arena, env)};
-    Map seen = {0};
+    const char *from = env_site_packages(&arena, old_env), *to = env_site_packages(&arena, env);
     /* Another Python has other bytecode. */
-    if (text_equal(text_after(transfer.from, succession->before->path),
-                   text_after(transfer.to, env))) {
-        strings_add(&arena, &transfer.directories, ".");
-        array_each (dist_info, succession->same)
-            directories_add(&arena, succession, *dist_info, &seen, &transfer.directories);
+    if (*from && text_equal(text_after(from, old_env), text_after(to, env))) {
+        /* Under conda, the standard library is there too. */
+        Transfer top = {path_directory(&arena, from), path_directory(&arena, to)};
+        tree_walk(&arena, top.from, directory_transfer, &top);
     }
-    thread_pool_for_each(&(ThreadPool){&arena}, transfer.directories.count, directory_transfer,
-                         &transfer);
     arena_free(&arena);
 }

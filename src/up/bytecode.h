@@ -1,7 +1,5 @@
-/* Carries Python's bytecode over to a new generation, so that no import has to compile it again. */
+/* Gives a new environment the bytecode of each module that is the same in an earlier one, whichever
+ * installer it is from. A failure only leaves a module to be compiled again. */
 #pragma once
 
-#include "up/succession.h"
-
-/* It only saves time, so whatever fails is left out. */
-void bytecode_carry_over(const Succession *succession, const char *env);
+void bytecode_carry_over(const char *old_env, const char *env);

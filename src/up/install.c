@@ -115,7 +115,8 @@ static bool stack_check(const Workspace *workspace, const Inputs *inputs, const 
                         Proof *proof, const Generation *generation)
 {
     Succession succession = succession_find(workspace->ctx, proof->before, workspace->env, stack);
-    bytecode_carry_over(&succession, workspace->env);
+    if (succession.before)
+        bytecode_carry_over(succession.before->path, workspace->env);
     return (!proof->with_doctor ||
             generation_examine(workspace->ctx, inputs, stack, workspace->env, proof)) &&
            proofs_provide(workspace, stack, &proof->check, &succession, generation,

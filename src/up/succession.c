@@ -45,26 +45,20 @@ static void change_add(Arena *arena, const char *name, const char *dist_info,
     }
 }
 
-/* Adds the wheels of one side that the other does not have as they are. */
+/* Adds the packages of one side that the other does not have as they are. */
 static void side_compare(Arena *arena, const char *env, Packages own, Packages others,
-                         Succession *succession, Strings *same)
+                         Succession *succession)
 {
     Pairs wheels = env_wheels(arena, env);
-    Packages contents = own;
-    array_each (package, contents) {
-        const char *dist_info =
-            provider_has_own_names(package->provider) ? NULL : pairs_get(wheels, package->name);
+    array_each (package, own) {
         if (is_same_file(arena, package, others))
             continue;
+        const char *dist_info =
+            provider_has_own_names(package->provider) ? NULL : pairs_get(wheels, package->name);
         if (dist_info)
             change_add(arena, package->name, dist_info, succession);
         else
             succession->reaches_all = true;
-    }
-    array_each (wheel, wheels) {
-        const Package *package = packages_find(own, wheel->key);
-        if (same && package && is_same_file(arena, package, others))
-            array_push(arena, same, wheel->value);
     }
 }
 
@@ -79,7 +73,7 @@ Succession succession_find(Context *ctx, const Generation *before, const char *e
     }
     Succession succession = {before};
     Packages was = stack_contents(arena, &old), is = stack_contents(arena, stack);
-    side_compare(arena, before->path, was, is, &succession, NULL);
-    side_compare(arena, env, is, was, &succession, &succession.same);
+    side_compare(arena, before->path, was, is, &succession);
+    side_compare(arena, env, is, was, &succession);
     return succession;
 }

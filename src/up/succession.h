@@ -1,5 +1,5 @@
 /* Compares a generation that has just been installed with the one before it. What has stayed the
- * same needs neither its bytecode nor its proof anew. */
+ * same needs no new proof. */
 #pragma once
 
 #include "base/map.h"
@@ -8,7 +8,6 @@
 
 typedef struct {
     const Generation *before; /* NULL if nothing carries over */
-    Strings same;             /* the .dist-info of each wheel that is the same, in the new one */
     /* Of the packages that have come, gone or changed: */
     Map packages;     /* their names, in letters and digits alone */
     Map names;        /* the top-level names that they have in site-packages, up to the first dot */

@@ -92,6 +92,9 @@ static bool creation_run(const Workspace *workspace, Creation *creation)
     Action action = action_create_conda(ctx->arena, &to, channels, is_strict, creation->specs,
                                         creation->variables);
     strings_add_all(ctx->arena, &action.arguments, creation->options);
+    /* conda itself has no such setting, and ignores it. */
+    if (workspace->inherits_bytecode && text_equal(creation->prefix, workspace->env))
+        pairs_set(ctx->arena, &action.variables, "MAMBA_COMPILE_PYC", "false");
     if (!channels_check(ctx, channels))
         return false;
     if (conda_execute(workspace, conda, &action, &creation->outcome))
