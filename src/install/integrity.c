@@ -34,14 +34,15 @@ static const char *hash_cache_path(const Workspace *workspace, const Package *pa
                        digest_text(arena, identity));
 }
 
-static void hash_cache_apply(const Workspace *workspace, const char *path, const Package *package,
+/* Returns false if there is no such cache. */
+static bool hash_cache_apply(const Workspace *workspace, const char *path, const Package *package,
                              FileRecords records, bool rehashes_all)
 {
     Arena *arena = workspace->ctx->arena;
     FileRecords cached;
     Map by_path = {0};
     if (!path || !file_records_load(arena, path, &cached))
-        return;
+        return false;
     array_each (known, cached)
         *map_slot(arena, &by_path, known->path) = known;
     array_each (record, records) {
@@ -57,12 +58,14 @@ static void hash_cache_apply(const Workspace *workspace, const char *path, const
         record->state = rehashes_all ? (FileState){0} : known->state;
         record->state.links = 0; /* it has just gained one, whatever their number is now */
     }
+    return true;
 }
 
 typedef struct {
     const Package *package;
     const char *cache;
     size_t first, count; /* of its records */
+    bool is_cached;
 } PackageFiles;
 
 typedef struct {
@@ -94,7 +97,8 @@ static Listing listing_check(const Workspace *workspace, Packages packages, bool
         PackageFiles listed = {package, hash_cache_path(workspace, package, dist_info),
                                listing.records.count, own.count};
         if (!is_fresh)
-            hash_cache_apply(workspace, listed.cache, package, own, integrity->rehashes_all);
+            listed.is_cached =
+                hash_cache_apply(workspace, listed.cache, package, own, integrity->rehashes_all);
         array_each (record, own) {
             /* Some wheels are published with a RECORD that is wrong. */
             record->sha256 = is_fresh ? NULL : record->sha256;
@@ -127,13 +131,14 @@ static Damage listing_accept(const Workspace *workspace, const Listing *listing,
                                path_join(arena, workspace->env, record->path));
             continue;
         }
-        bool was_read = false;
+        /* The next environment reads the small files in any case. */
+        bool has_news = !listed->is_cached;
         array_each (record, records)
             if (record->condition == FILE_INTACT) {
                 array_push(arena, &integrity->files, *record);
-                was_read |= record->was_read;
+                has_news |= record->was_read && record->state.size > SMALL_FILE;
             }
-        if (listed->cache && was_read)
+        if (listed->cache && has_news)
             file_records_save(&(Context){arena}, listed->cache, records);
     }
     return damaged;
@@ -187,8 +192,10 @@ static void background_run(Context *ctx, void *shared)
     check->workspace.ctx = ctx;
     check->is_intact =
         !damage_find(&check->workspace, check->packages, &check->integrity).packages.count;
-    /* The flush before the switch then has little left to wait for. */
-    filesystem_flush(ctx, check->workspace.env);
+    /* The flush before the switch then has little left to wait for. But each one also waits for
+     * what other programs are writing, so two in a row would only take longer. */
+    if (!check->is_awaited)
+        filesystem_flush(ctx, check->workspace.env);
 }
 
 void background_check_start(BackgroundCheck *check, const Workspace *workspace, Packages packages,
@@ -201,6 +208,7 @@ void background_check_start(BackgroundCheck *check, const Workspace *workspace, 
 bool background_check_finish(BackgroundCheck *check, Arena *arena, Integrity *integrity)
 {
     double start = clock_seconds();
+    check->is_awaited = true;
     task_join(&check->task, arena);
     integrity->seconds += clock_seconds() - start;
     integrity->files = check->is_intact ? check->integrity.files : (FileRecords){0};

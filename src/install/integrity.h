@@ -3,6 +3,8 @@
  * otherwise turn up in every later one. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "base/threads.h"
 #include "env/file_record.h"
 #include "install/workspace.h"
@@ -40,6 +42,7 @@ typedef struct {
     Packages packages;
     Integrity integrity;
     Task task;
+    atomic_bool is_awaited;
     bool is_intact;
 } BackgroundCheck;
 

@@ -78,6 +78,9 @@ static const char *default_index_ask(const Workspace *workspace, Pairs variables
     Action action =
         uv_action(arena, NULL,
                   STRINGS("pip", "compile", "--offline", "--no-header", "--emit-index-url", "-"));
+    /* Otherwise uv looks for an interpreter, and may have to start it. */
+    if (uv_state(workspace)->python)
+        strings_add(arena, &action.arguments, "--python", uv_state(workspace)->python);
     action.variables = variables;
     Command command = uv_command(workspace, &action);
     command.is_progress = NULL;
