@@ -88,6 +88,14 @@ def test_so_is_a_large_one_and_one_that_no_package_lists(project):
     assert "emptied bin/activate" in project("up").err
 
 
+def test_a_failed_add_leaves_no_large_file_to_be_read_again(project, index):
+    index.add("broken", "1.0", code="raise RuntimeError")
+    project("add", "broken", status=1)
+    last_read = installed(project, "alpha/weights").stat().st_atime_ns
+    assert not project("up", "--json").json["installed"]
+    assert installed(project, "alpha/weights").stat().st_atime_ns == last_read
+
+
 @pytest.mark.parametrize("damage", ["edited", "edited in disguise", "emptied"])
 def test_damage_does_not_spread_through_the_cache(project, tmp_path, damage):
     module = installed(project, "alpha/__init__.py")

@@ -1,24 +1,6 @@
 #include "up/lock_command.h"
 
-#include "base/file.h"
-
-static UserFiles files_changed(Arena *arena, const Inputs *inputs, const char *lock_text)
-{
-    const Project *project = &inputs->project;
-    UserFile spec = project_file(arena, project, project->spec, inputs->yaml),
-             lock = project_file(arena, project, project->lock, lock_text);
-    spec.original = text_or(inputs->spec.most_private_file, inputs->request.file);
-    strings_add(arena, &spec.replaceable, inputs->spec_as_read);
-    strings_add(arena, &lock.replaceable, inputs->imported ? NULL : inputs->lock_as_read);
-    UserFiles files = {0};
-    /* Under another file, a dodai.yaml that is there stays as it is. */
-    if (inputs->yaml && !text_equal(inputs->yaml, inputs->spec_as_read) &&
-        !(inputs->imported && inputs->spec_as_read))
-        array_push(arena, &files, spec);
-    if (!text_equal(lock_text, inputs->lock_as_read))
-        array_push(arena, &files, lock);
-    return files;
-}
+#include "up/own_files.h"
 
 bool lock_command_run(Context *ctx, const Request *request, bool is_dry_run, LockResult *result)
 {
@@ -37,16 +19,16 @@ bool lock_command_run(Context *ctx, const Request *request, bool is_dry_run, Loc
         return false;
     if (result->locking.conflict.sentences.count || request->locked)
         return true;
-    if (inputs->imported && inputs->spec_as_read && !text_equal(inputs->yaml, inputs->spec_as_read))
+    bool with_spec = spec_is_to_be_saved(arena, inputs, NULL);
+    if (inputs->imported && !with_spec)
         report(ctx, EVENT_NOTICE, "dodai.yaml is left as it is; the lock follows %s",
                inputs->request.file);
-    UserFiles files = files_changed(arena, inputs, result->locking.text);
-    array_each (file, files) {
-        array_push(arena, &result->written, path_name(file->path));
-        if (file->path == inputs->project.spec)
-            spec_secrets_report(ctx, file->text);
-    }
+    const Project *project = &inputs->project;
+    UserFile spec = project_file(arena, project, project->spec, inputs->yaml),
+             lock = project_file(arena, project, project->lock, result->locking.text);
+    spec.original = text_or(inputs->spec.most_private_file, inputs->request.file);
+    UserFiles files =
+        own_files_changed(ctx, inputs, NULL, with_spec ? &spec : NULL, &lock, &result->written);
     return is_dry_run || !files.count ||
-           (project_lock(ctx, &inputs->project) &&
-            project_files_write(ctx, &inputs->project, files));
+           (project_lock(ctx, project) && project_files_write(ctx, project, files));
 }

@@ -23,7 +23,6 @@ typedef struct {
     const Inputs *inputs;
     ARRAY(TargetPlan) targets;
     bool asks_index;
-    Proposal proposal;
     Pairs refused[PROPOSAL_COUNT]; /* the versions that some target has not taken */
     Strings unreachable;           /* the indexes that an earlier target has found to be so */
 } Locker;
@@ -79,9 +78,8 @@ static bool target_solve(Locker *locker, TargetPlan *target)
     if (!locker->asks_index || !plan->solution.found)
         return true;
     bool is_answered = plan_resolve_aside(ctx, inputs, RESOLVE_TO_LOCK, plan);
-    array_each (index, plan->query.unreachable)
-        if (strings_contain(plan->unanswering, *index))
-            strings_add_once(ctx->arena, &locker->unreachable, *index);
+    array_each (index, plan->unanswering)
+        strings_add_once(ctx->arena, &locker->unreachable, *index);
     return is_answered;
 }
 
@@ -111,28 +109,31 @@ static bool versions_offer(Locker *locker, TargetPlan *target, Pairs versions, P
     return true;
 }
 
-static Pairs versions_unrefused(const Locker *locker, Pairs versions)
+static Pairs versions_unrefused(const Locker *locker, Proposal proposal, Pairs versions)
 {
     Pairs rest = {0};
     array_each (version, versions)
-        if (!text_equal(pairs_get(locker->refused[locker->proposal], version->key), version->value))
+        if (!text_equal(pairs_get(locker->refused[proposal], version->key), version->value))
             array_push(locker->ctx->arena, &rest, *version);
     return rest;
 }
 
-/* Moves all targets to as many of the versions as fit them all. Where one target refuses a version,
- * the attempt is undone, so that the others do not move for nothing. */
-static bool versions_share(Locker *locker, Pairs versions)
+/* Moves all targets to as many of the proposed versions as fit them all. Where one target refuses a
+ * version, the attempt is undone, so that the others do not move for nothing. */
+static bool versions_share(Locker *locker, Proposal proposal)
 {
     Arena *arena = locker->ctx->arena;
+    Pairs open = versions_unrefused(
+        locker, proposal,
+        versions_proposed(arena, &locker->inputs->catalog, stacks_of(locker), proposal));
+    if (locker->asks_index && open.count)
+        report(locker->ctx, EVENT_STAGE, "Trying the %s of the versions that differ",
+               proposal == PROPOSE_OLDEST ? "oldest" : "newest");
     size_t size = locker->targets.count * sizeof(TargetPlan);
     const TargetPlan *before =
         memcpy(arena_new(arena, TargetPlan, locker->targets.count), locker->targets.items, size);
-    for (Pairs open; (open = versions_unrefused(locker, versions)).count;) {
+    for (; open.count; open = versions_unrefused(locker, proposal, open)) {
         Pairs refused = {0};
-        if (locker->asks_index && open.count == versions.count)
-            report(locker->ctx, EVENT_STAGE, "Trying the %s of the versions that differ",
-                   locker->proposal == PROPOSE_OLDEST ? "oldest" : "newest");
         array_each (target, locker->targets)
             if (!refused.count && !versions_offer(locker, target, open, &refused))
                 return false;
@@ -140,19 +141,7 @@ static bool versions_share(Locker *locker, Pairs versions)
             break;
         memcpy(locker->targets.items, before, size);
         array_each (version, refused)
-            pairs_set(arena, &locker->refused[locker->proposal], version->key, version->value);
-    }
-    return true;
-}
-
-static bool versions_agree(Locker *locker)
-{
-    Arena *arena = locker->ctx->arena;
-    for (locker->proposal = PROPOSE_OLDEST; locker->proposal < PROPOSAL_COUNT; locker->proposal++) {
-        Pairs proposed =
-            versions_proposed(arena, &locker->inputs->catalog, stacks_of(locker), locker->proposal);
-        if (!versions_share(locker, versions_unrefused(locker, proposed)))
-            return false;
+            pairs_set(arena, &locker->refused[proposal], version->key, version->value);
     }
     return true;
 }
@@ -239,7 +228,7 @@ static bool targets_solve(Locker *locker)
         if (!target->plan.solution.found)
             return true;
     }
-    return versions_agree(locker);
+    return versions_share(locker, PROPOSE_OLDEST) && versions_share(locker, PROPOSE_NEWEST);
 }
 
 static Pairs differences_describe(Arena *arena, const Catalog *catalog, Stacks stacks)
@@ -264,21 +253,20 @@ static Pairs differences_describe(Arena *arena, const Catalog *catalog, Stacks s
     return differences;
 }
 
-bool locking_run(Context *ctx, const Inputs *inputs, Locking *locking)
+static bool locker_run(Locker *locker, Locking *locking)
 {
-    Locker locker;
+    Context *ctx = locker->ctx;
+    const Inputs *inputs = locker->inputs;
     *locking = (Locking){.text = inputs->lock_text};
-    if (!locker_open(ctx, inputs, &locker))
-        return false;
-    bool is_new = !is_current(&locker);
+    bool is_new = !is_current(locker);
     for (int pass = 0; pass < 2 && is_new; pass++) {
-        locker.asks_index = pass == 1;
-        if (!targets_solve(&locker))
+        locker->asks_index = pass == 1;
+        if (!targets_solve(locker))
             return false;
-        if (conflict_take(&locker, locking))
+        if (conflict_take(locker, locking))
             return true;
     }
-    array_each (target, locker.targets) {
+    array_each (target, locker->targets) {
         strings_add_all(ctx->arena, &target->plan.notices, target->plan.solution.stack.notices);
         plan_report(ctx, &target->plan);
         /* A stack that has stayed as it was is not rewritten for what was tried on the way. */
@@ -288,11 +276,17 @@ bool locking_run(Context *ctx, const Inputs *inputs, Locking *locking)
                                             lock_contents_digest(ctx->arena, old)))
             stack->unreachable = old->unreachable;
     }
-    locking->stacks = stacks_of(&locker);
+    locking->stacks = stacks_of(locker);
     locking->differences = differences_describe(ctx->arena, &inputs->catalog, locking->stacks);
     if (is_new)
         locking->text = lock_render(ctx->arena, locking->stacks);
     return true;
+}
+
+bool locking_run(Context *ctx, const Inputs *inputs, Locking *locking)
+{
+    Locker locker;
+    return locker_open(ctx, inputs, &locker) && locker_run(&locker, locking);
 }
 
 bool plan_make_shared(Context *ctx, Inputs *inputs, Purpose purpose, Plan *plan)
@@ -319,12 +313,28 @@ bool locking_adopt(Context *ctx, const Locking *locking, Inputs *inputs)
            target_choose(ctx, inputs);
 }
 
-bool locking_plan(Context *ctx, Inputs *inputs, Purpose purpose, Plan *plan)
+static bool locker_plan(Locker *locker, Inputs *inputs, Purpose purpose, Plan *plan)
 {
+    Context *ctx = locker->ctx;
     Locking locking;
-    if (!locking_run(ctx, inputs, &locking))
+    if (!locker_run(locker, &locking))
         return false;
     *plan = (Plan){.solution = {.conflict = locking.conflict}};
     return locking.conflict.sentences.count ||
            (locking_adopt(ctx, &locking, inputs) && plan_make(ctx, inputs, purpose, plan));
+}
+
+bool locking_plan(Context *ctx, Inputs *inputs, Purpose purpose, Plan *plan)
+{
+    Locker locker;
+    return locker_open(ctx, inputs, &locker) && locker_plan(&locker, inputs, purpose, plan);
+}
+
+bool locking_renew(Context *ctx, Inputs *inputs, Plan *plan, bool *is_renewed)
+{
+    Locker locker;
+    if (!locker_open(ctx, inputs, &locker))
+        return false;
+    *is_renewed = !is_current(&locker);
+    return !*is_renewed || locker_plan(&locker, inputs, PURPOSE_INSTALL, plan);
 }

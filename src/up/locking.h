@@ -20,5 +20,7 @@ bool locking_is_current(Context *ctx, const Inputs *inputs, bool *is_current);
 bool locking_adopt(Context *ctx, const Locking *locking, Inputs *inputs);
 /* Runs and adopts a locking, and makes the chosen target's plan. A conflict is left in the plan. */
 bool locking_plan(Context *ctx, Inputs *inputs, Purpose purpose, Plan *plan);
+/* Does the same for an install, but changes nothing if the lock stands for every target. */
+bool locking_renew(Context *ctx, Inputs *inputs, Plan *plan, bool *is_renewed);
 /* Like plan_make(), with the versions that all targets share as far as the catalog alone tells. */
 bool plan_make_shared(Context *ctx, Inputs *inputs, Purpose purpose, Plan *plan);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/threads.h"
 #include "base/variable.h"
 #include "catalog/bundled.h"
 #include "env/activation.h"
@@ -21,19 +22,12 @@
 #include "up/install.h"
 #include "up/locking.h"
 #include "up/named.h"
+#include "up/own_files.h"
 #include "up/prebuilt_sources.h"
 #include "up/preferences.h"
 #include "up/resolve.h"
 #include "up/sources.h"
 #include "up/targets.h"
-
-static const char *file_text(Context *ctx, const char *path)
-{
-    enum {
-        LIMIT = 64 << 20
-    };
-    return file_try_read_input(ctx->arena, path, LIMIT);
-}
 
 static bool checks_on_gpu(const UpOptions *options, const Up *up)
 {
@@ -50,50 +44,55 @@ static bool has_stale_bundled(Arena *arena, const char *env, const Stack *stack)
     return false;
 }
 
-static bool generation_matches(Arena *arena, const Up *up, const Stack *stack)
+static const char *changes_by_hand(Arena *arena, Up *up)
+{
+    HandEdits *edits = &up->by_hand;
+    if (!edits->is_known && up->generation.finished)
+        edits->changes = generation_changes(arena, &up->generation);
+    edits->is_known = true;
+    return edits->changes;
+}
+
+static void hand_edits_find(Context *ctx, void *shared)
+{
+    Up *up = shared;
+    if (!changes_by_hand(ctx->arena, up) && up->generation.finished)
+        up->by_hand.additions = generation_additions(ctx->arena, &up->generation);
+}
+
+static bool generation_matches(Arena *arena, Up *up, const Stack *stack)
 {
     const Generation *generation = &up->generation;
     return generation->finished && !up->sources_changed && !up->must_move &&
            text_equal(generation->made_at, generation->path) &&
-           text_equal(generation->contents, lock_contents_digest(arena, stack)) && !up->changes &&
+           text_equal(generation->contents, lock_contents_digest(arena, stack)) &&
+           !changes_by_hand(arena, up) &&
            !env_differences_from_lock(arena, generation->path, stack).count &&
            base_links_are_current(arena, generation->path, up->inputs.base, stack->packages) &&
            !has_stale_bundled(arena, generation->path, stack);
 }
 
-/* A spec from another file replaces dodai.yaml only if nobody has had a hand in that. */
-static bool spec_is_to_be_saved(Context *ctx, const Up *up, const Generation *current)
-{
-    const Inputs *inputs = &up->inputs;
-    if (!inputs->imported || !inputs->spec_as_read)
-        return inputs->yaml != NULL;
-    const char *present = inputs->spec_as_read;
-    return text_equal(present, inputs->yaml) ||
-           (current->spec_imported &&
-            text_equal(present,
-                       file_text(ctx, generation_file(ctx->arena, current, "dodai.yaml"))));
-}
-
-static bool is_all_done(Context *ctx, const UpOptions *options, const Up *up)
+/* It does not look at the other targets. */
+static bool is_all_done(Context *ctx, const UpOptions *options, Up *up)
 {
     const Inputs *inputs = &up->inputs;
     const Generation *current = &up->generation;
-    if (inputs->target_name &&
-        !(up->targets_are_locked && text_equal(inputs->target_name, current->target)))
+    if (inputs->target_name && !text_equal(inputs->target_name, current->target))
         return false;
     if (!up->plan.from_lock || inputs->from_edit.after ||
         !generation_matches(ctx->arena, up, &inputs->lock) ||
         (checks_on_gpu(options, up) && !current->checked_on_gpu) ||
         !text_equal(inputs->lock_text,
-                    file_text(ctx, generation_file(ctx->arena, current, "dodai.lock"))))
+                    own_file_text(ctx->arena, generation_file(ctx->arena, current, "dodai.lock"))))
         return false;
-    if (inputs->imported && !text_equal(inputs->lock_text, file_text(ctx, inputs->project.lock)))
+    if (inputs->imported &&
+        !text_equal(inputs->lock_text, own_file_text(ctx->arena, inputs->project.lock)))
         return false;
     return !inputs->yaml ||
-           (text_equal(inputs->yaml,
-                       file_text(ctx, generation_file(ctx->arena, current, "dodai.yaml"))) &&
-            (text_equal(inputs->yaml, file_text(ctx, inputs->project.spec)) ||
-             !spec_is_to_be_saved(ctx, up, current)));
+           (text_equal(inputs->yaml, own_file_text(ctx->arena, generation_file(ctx->arena, current,
+                                                                               "dodai.yaml"))) &&
+            (text_equal(inputs->yaml, own_file_text(ctx->arena, inputs->project.spec)) ||
+             !spec_is_to_be_saved(ctx->arena, inputs, current)));
 }
 
 static bool driver_reject(Context *ctx, const Host *host)
@@ -144,7 +143,7 @@ static bool indexes_changed(Context *ctx, const Up *up)
     return locked && !text_equal(locked, spec_indexes_digest(ctx->arena, &up->inputs.spec));
 }
 
-static bool up_plan(Context *ctx, const UpOptions *options, Up *up)
+static bool up_read(Context *ctx, const UpOptions *options, Up *up)
 {
     Request request = options->request;
     request.locked |= options->bundle != NULL;
@@ -170,11 +169,15 @@ static bool up_plan(Context *ctx, const UpOptions *options, Up *up)
         inputs->target.gpus = inputs->lock.target.gpus;
         inputs->target.driver = inputs->lock.target.driver;
     }
-    if ((inputs->target_name && !locking_is_current(ctx, inputs, &up->targets_are_locked)) ||
-        !plan_make(ctx, inputs, PURPOSE_INSTALL, &up->plan) ||
+    return true;
+}
+
+static bool up_plan(Context *ctx, Up *up)
+{
+    Inputs *inputs = &up->inputs;
+    if (!plan_make(ctx, inputs, PURPOSE_INSTALL, &up->plan) ||
         !prebuilt_suppose(ctx, inputs, PURPOSE_INSTALL, &up->plan))
         return false;
-    up->changes = up->generation.finished ? generation_changes(ctx->arena, &up->generation) : NULL;
     up->sources_changed = sources_changed(ctx, &inputs->project, &up->generation, &inputs->lock);
     bool binding = inputs->request.locked || !inputs->yaml || inputs->target_name;
     /* An edited directory may need other packages now, and a new index may have some of the names.
@@ -193,7 +196,7 @@ static void replacement_report(const Context *ctx, const Up *up)
                "the project has moved, and an environment cannot: making a new one");
         return;
     }
-    const char *changes = up->changes ? up->changes : generation_additions(ctx->arena, current);
+    const char *changes = text_or(up->by_hand.changes, up->by_hand.additions);
     if (changes)
         report(ctx, EVENT_WARNING,
                "the environment was changed by hand (%s). The new one follows the lock, and "
@@ -225,8 +228,8 @@ static bool stack_install(Workspace *workspace, const UpOptions *options, const 
     const Generation before = up->generation;
     Proof proof = {steps_find(up->plan.steps, STEP_CHECK)->check,
                    !options->no_doctor,
-                   up->changes ? NULL : &before,
-                   {.rehashes_all = up->changes != NULL}};
+                   up->by_hand.changes ? NULL : &before,
+                   {.rehashes_all = up->by_hand.changes != NULL}};
     proof.check.may_lack_gpu = options->cpu_check;
     proof.check.may_lack_library = options->no_doctor;
     if (proof.check.on_gpu && options->cpu_check) {
@@ -286,35 +289,14 @@ static void generation_describe(Context *ctx, const Generation *before, Up *up)
     generation->inventory = env_inventory(arena, generation->path);
 }
 
-/* The files that this run has changed. One that it has not is left to whoever edits it meanwhile.
- */
 static UserFiles files_to_write(Context *ctx, const Generation *before, bool with_spec, Up *up)
 {
-    Arena *arena = ctx->arena;
-    const Inputs *inputs = &up->inputs;
-    const Project *project = &inputs->project;
-    UserFile spec = project_file_from(arena, project, project->spec, &up->generation),
-             lock = project_file_from(arena, project, project->lock, &up->generation);
-    strings_add(arena, &spec.replaceable, inputs->spec_as_read);
-    /* Under another file, the lock is not this spec's to update. */
-    strings_add(arena, &lock.replaceable,
-                inputs->imported ? file_text(ctx, generation_file(arena, before, "dodai.lock"))
-                                 : inputs->lock_as_read);
-    UserFiles files = {0};
-    if (with_spec && !text_equal(spec.text, inputs->spec_as_read))
-        array_push(arena, &files, spec);
-    else if (!text_equal(inputs->spec_as_read, file_text(ctx, project->spec)))
-        report(
-            ctx, EVENT_WARNING,
-            "dodai.yaml was edited meanwhile, and is left as it is; `dodai up` follows the edit");
-    if (files.count)
-        spec_secrets_report(ctx, spec.text);
-    if (!text_equal(lock.text, inputs->lock_as_read))
-        array_push(arena, &files, lock);
-    array_each (file, files)
-        if (user_file_state(ctx, file) != USER_FILE_SAME)
-            array_push(arena, &up->written, path_name(file->path));
-    from_edit_commit(ctx, inputs, &files, &up->written);
+    const Project *project = &up->inputs.project;
+    UserFile spec = project_file_from(ctx->arena, project, project->spec, &up->generation),
+             lock = project_file_from(ctx->arena, project, project->lock, &up->generation);
+    UserFiles files =
+        own_files_changed(ctx, &up->inputs, before, with_spec ? &spec : NULL, &lock, &up->written);
+    from_edit_commit(ctx, &up->inputs, &files, &up->written);
     return files;
 }
 
@@ -372,7 +354,7 @@ static bool generation_adopt(Context *ctx, const UpgradePolicy *policy, const Ge
     const Inputs *inputs = &up->inputs;
     const Project *project = &inputs->project;
     const char *lock = lock_to_keep(arena, up);
-    bool with_spec = spec_is_to_be_saved(ctx, up, before);
+    bool with_spec = spec_is_to_be_saved(arena, inputs, before);
     bool is_compared = policy->compares && up->built && before->finished &&
                        text_equal(before->made_at, before->path);
     Generation *generation = &up->generation;
@@ -415,13 +397,18 @@ static bool generation_make(Context *ctx, const UpOptions *options, Up *up)
     Workspace workspace =
         workspace_for(ctx, inputs, fresh.path, generation_scratch(arena, project, &fresh),
                       text_format(arena, "%s/logs/%u.log", project->state, fresh.number));
+    workspace.inherits_bytecode = before.finished;
     Plan *plan = &up->plan;
     bool in_place = plan->from_lock && generation_matches(arena, up, &inputs->lock);
     Pairs outside = ctx->environment;
+    /* The current generation's files are read while the installer waits for the index. */
+    Task reading;
+    task_start(&reading, ctx, hand_edits_find, up);
     bool answered =
         in_place || (up->from_store ? store_prepare : plan_resolve)(
                         &workspace, inputs,
                         options->cpu_check ? RESOLVE_FOR_OTHER_MACHINE : RESOLVE_TO_INSTALL, plan);
+    task_join(&reading, arena);
     bool made = answered && plan->solution.found;
     if (made)
         array_each (notice, plan->solution.stack.notices)
@@ -432,10 +419,15 @@ static bool generation_make(Context *ctx, const UpOptions *options, Up *up)
 
     Error failure = error_take(ctx);
     if ((made && (up->built || up->upgrade.objections.count)) ||
-        generation_current(arena, project).number == fresh.number)
+        generation_current(arena, project).number == fresh.number) {
         directory_discard(workspace.scratch);
-    else
+    } else {
+        /* This notes the hard links that the files have gained. Otherwise the next `up` would find
+         * them touched for no reason that it can see, and read gigabytes. */
+        if (up->built && before.finished && !interrupts_pending())
+            generation_changes(arena, &before);
         generation_remove(ctx, project, &fresh);
+    }
     ctx->error = failure;
     return made || (answered && !plan->solution.found);
 }
@@ -479,27 +471,23 @@ static bool generation_make_with_bounds(Context *ctx, const UpOptions *options, 
     return false;
 }
 
-/* Resolves all targets together, so that this machine's is then installed from the new lock. */
-static bool targets_lock(Context *ctx, Up *up)
-{
-    return !up->inputs.target_name || up->targets_are_locked ||
-           locking_plan(ctx, &up->inputs, PURPOSE_INSTALL, &up->plan);
-}
-
 static bool up_install(Context *ctx, const UpOptions *options, Up *up)
 {
-    if (!targets_lock(ctx, up))
+    /* All targets are resolved together, and this machine's is then installed from the new lock. */
+    bool is_renewed = false;
+    if (up->inputs.target_name && !locking_renew(ctx, &up->inputs, &up->plan, &is_renewed))
         return false;
-    if (!up->plan.solution.found || is_all_done(ctx, options, up))
+    if (!up->plan.solution.found || (!is_renewed && is_all_done(ctx, options, up)))
         return true;
     if (generation_make(ctx, options, up) || generation_make_from_spec(ctx, options, up) ||
         generation_make_with_bounds(ctx, options, up))
         return true;
     Generation current = generation_current(ctx->arena, &up->inputs.project);
     const Inputs *inputs = &up->inputs;
-    bool is_as_it_was = text_equal(inputs->spec_as_read, file_text(ctx, inputs->project.spec)) &&
-                        (inputs->imported ||
-                         text_equal(inputs->lock_as_read, file_text(ctx, inputs->project.lock)));
+    bool is_as_it_was =
+        text_equal(inputs->spec_as_read, own_file_text(ctx->arena, inputs->project.spec)) &&
+        (inputs->imported ||
+         text_equal(inputs->lock_as_read, own_file_text(ctx->arena, inputs->project.lock)));
     if (!up->from_store && store_sums(ctx->arena, &inputs->project))
         error_add_hint(ctx, "this project came from a bundle, which has only the packages of its "
                             "own lock; with no network, bring a new one for `dodai up --bundle`");
@@ -515,8 +503,8 @@ static bool up_change(Context *ctx, const UpOptions *options, Up *up)
 {
     interrupts_catch();
     /* Another run may have finished meanwhile, so everything is read again. */
-    if (!project_lock(ctx, &up->inputs.project) || !up_plan(ctx, options, up) ||
-        !from_edit_begin(ctx, &up->inputs))
+    if (!project_lock(ctx, &up->inputs.project) || !up_read(ctx, options, up) ||
+        !up_plan(ctx, up) || !from_edit_begin(ctx, &up->inputs))
         return false;
     up->sources_changed |= up->inputs.from_edit.is_written;
     bool is_answered = up_install(ctx, options, up);
@@ -536,15 +524,24 @@ static void pins_report(const Context *ctx, const Inputs *inputs)
                strings_prose(ctx->arena, pinned, "and"), pinned.items[0]);
 }
 
+static bool up_answer(Context *ctx, const UpOptions *options, Up *up)
+{
+    bool are_locked = true;
+    if (!up_read(ctx, options, up) ||
+        (up->inputs.target_name && !locking_is_current(ctx, &up->inputs, &are_locked)) ||
+        !up_plan(ctx, up))
+        return false;
+    return !up->plan.solution.found || (are_locked && is_all_done(ctx, options, up)) ||
+           (machine_check(ctx, options, up) && up_change(ctx, options, up));
+}
+
 bool up_run(Context *ctx, const UpOptions *options, Up *up)
 {
     Unpacked unpacked = {0};
     bool is_answered =
         (!options->bundle || bundle_unpack(ctx, options->bundle, options->request.target,
                                            options->cpu_check, &unpacked)) &&
-        up_plan(ctx, options, up) &&
-        (!up->plan.solution.found || is_all_done(ctx, options, up) ||
-         (machine_check(ctx, options, up) && up_change(ctx, options, up)));
+        up_answer(ctx, options, up);
     bundle_settle(ctx, &unpacked,
                   is_answered && up->plan.solution.found && !up->upgrade.objections.count);
     if (!is_answered)

@@ -15,16 +15,21 @@ typedef struct {
     const char *bundle; /* a file to take the project and its packages from, or NULL */
 } UpOptions;
 
+/* What was done to the current generation by hand. Each text is NULL if nothing was. */
+typedef struct {
+    bool is_known; /* finding out may take reading all its small files */
+    const char *changes, *additions;
+} HandEdits;
+
 typedef struct {
     Inputs inputs;
     Plan plan; /* with a conflict in it, nothing else is set */
     Generation generation;
-    bool targets_are_locked;     /* the lock stands for each of the spec's `targets` */
     const char *locked_contents; /* the stack's digest before a build has added to it */
     bool sources_changed;
-    bool from_store;     /* an unpacked bundle has all its files */
-    const char *changes; /* that were made to the current generation by hand, or NULL */
-    bool must_move;      /* to the number that is asked for */
+    bool from_store; /* an unpacked bundle has all its files */
+    HandEdits by_hand;
+    bool must_move; /* to the number that is asked for */
     bool built;
     Strings written; /* the project's files that changed */
     Checks checks;
