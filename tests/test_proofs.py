@@ -166,3 +166,15 @@ def test_a_lone_module_of_conda_s_is_imported(online, channel):
     assert (
         "lone: RuntimeError: broken" in online("up", "lone", "--installer", "conda", status=1).err
     )
+
+
+@pytest.mark.parametrize("requirement", ["helper>=2", "helper"])
+def test_what_is_installed_ahead_gives_way_to_the_resolution(project, index, requirement):
+    """`add` installs the locked packages while it resolves, but may then drop or move some."""
+    index.add("helper", "2.0", "six")
+    index.add("top", "1.0", requirement)
+    project("add", "top")
+    versions = "import helper, top; print(helper.__version__)"
+    assert project.python(versions) == project.locked["helper"]
+    assert ("six" in project.locked) == (requirement == "helper>=2")
+    assert not project("up", "--json").json["installed"]

@@ -377,6 +377,11 @@ bool filesystem_flush(Context *ctx, const char *path)
     return path_flush(ctx, path, syncfs);
 }
 
+bool file_flush(Context *ctx, const char *path)
+{
+    return path_flush(ctx, path, fdatasync);
+}
+
 bool directory_flush(Context *ctx, const char *path)
 {
     return path_flush(ctx, path, fsync);

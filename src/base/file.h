@@ -64,6 +64,8 @@ bool file_append(Context *ctx, const char *path, const char *text);
 /* Waits until all that was written to the file system of `path` is on disk. For many files that is
  * far quicker than flushing each. */
 bool filesystem_flush(Context *ctx, const char *path);
+/* Waits until the contents of one file are on disk. */
+bool file_flush(Context *ctx, const char *path);
 /* Waits until the entries of one directory are on disk, as is needed after a rename. */
 bool directory_flush(Context *ctx, const char *path);
 

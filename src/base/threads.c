@@ -102,6 +102,7 @@ void task_start(Task *task, const Context *ctx, TaskFunction *function, void *sh
     *task = (Task){function, shared, *ctx};
     task->ctx.arena = &task->arena;
     task->ctx.listener = NULL;
+    task->ctx.error = (Error){0};
     task->started = thread_start(&task->thread, &spare, task_run, task);
 }
 

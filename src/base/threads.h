@@ -22,7 +22,7 @@ typedef struct {
 /* Returns when `work` has run for each index below `count`. */
 void thread_pool_for_each(ThreadPool *pool, size_t count, WorkFunction *work, void *shared);
 
-/* The function gets a copy of the context, with an arena of its own and no listener. */
+/* The function gets a copy of the context, with an arena of its own, no listener and no error. */
 typedef void TaskFunction(Context *ctx, void *shared);
 
 typedef struct {

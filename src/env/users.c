@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/threads.h"
 
 static const char *process_file(Arena *arena, const char *pid, const char *name)
 {
@@ -42,23 +43,40 @@ static bool process_uses(Arena *arena, const char *pid, const char *env, bool on
     return is_named || process_mentions(pid, "maps", inside, strlen(inside));
 }
 
-static Strings users_find(Arena *arena, const char *env, bool only_running)
-{
-    Strings users = {0}, pids = directory_list(arena, "/proc");
+typedef struct {
     /* The kernel shows mapped files by their real paths, while arguments stay as they were typed.
      */
-    const char *real = text_or(path_real(arena, env), env);
+    const char *env, *real;
+    bool only_running;
+    Strings pids;
+    const char **descriptions; /* for each of those, or NULL if it is no user */
+} UserSearch;
+
+static void process_examine(Arena *arena, void *shared, size_t index)
+{
+    const UserSearch *search = shared;
+    const char *pid = search->pids.items[index];
+    if (process_uses(arena, pid, search->env, search->only_running) ||
+        (!text_equal(search->real, search->env) &&
+         process_uses(arena, pid, search->real, search->only_running)))
+        search->descriptions[index] =
+            text_format(arena, "%s (%s)", pid,
+                        text_trim(arena, text_or(process_file(arena, pid, "comm"), "?")));
+}
+
+static Strings users_find(Arena *arena, const char *env, bool only_running)
+{
+    UserSearch search = {env, text_or(path_real(arena, env), env), only_running};
+    Strings users = {0}, names = directory_list(arena, "/proc");
     const char *self = text_format(arena, "%d", getpid());
-    array_each (pid, pids) {
-        if (!isdigit((unsigned char)**pid) || text_equal(*pid, self))
-            continue;
-        if (process_uses(arena, *pid, env, only_running) ||
-            (!text_equal(real, env) && process_uses(arena, *pid, real, only_running))) {
-            const char *name = process_file(arena, *pid, "comm");
-            array_push(arena, &users,
-                       text_format(arena, "%s (%s)", *pid, text_trim(arena, text_or(name, "?"))));
-        }
-    }
+    array_each (name, names)
+        if (isdigit((unsigned char)**name) && !text_equal(*name, self))
+            array_push(arena, &search.pids, *name);
+    search.descriptions = arena_new(arena, const char *, search.pids.count);
+    thread_pool_for_each(&(ThreadPool){arena}, search.pids.count, process_examine, &search);
+    for (size_t i = 0; i < search.pids.count; i++)
+        if (search.descriptions[i])
+            array_push(arena, &users, search.descriptions[i]);
     return users;
 }
 

@@ -11,7 +11,8 @@
 typedef struct {
     Stack *stack;
     Steps steps;
-    Packages preferred;            /* their versions are kept where they can be */
+    Packages preferred; /* their versions are kept where they can be */
+    Packages likely;    /* to be in the answer, so that they may be installed meanwhile */
     const SpackIndex *spack_index; /* if the stack's packages are Spack's */
     bool is_locked;                /* the stack comes from a lock, and is not to be resolved */
     bool is_upgrade;

@@ -101,6 +101,15 @@ const Package *packages_find_from(Packages packages, const char *name, Provider 
     return NULL;
 }
 
+bool packages_have_same_files(Arena *arena, Packages packages, const Package *package)
+{
+    const Package *other = packages_find_from(packages, package->name, package->provider);
+    return other && other->provider == package->provider && package->hashes.count &&
+           text_equal(other->version, package->version) &&
+           text_equal(strings_join(arena, other->hashes, " "),
+                      strings_join(arena, package->hashes, " "));
+}
+
 const Package *packages_find(Packages packages, const char *name)
 {
     const Package *wheel = packages_find_from(packages, name, PROVIDER_WHEEL);

@@ -132,6 +132,9 @@ bool stack_marker_holds(Arena *arena, const Stack *stack, const char *marker, co
 /* A wheel may have the name of an unrelated package of conda's or Spack's, as xxhash does, and a
  * list may hold both. This finds only the kind that `provider` stands for. */
 const Package *packages_find_from(Packages packages, const char *name, Provider provider);
+/* Whether they have that package in its version and with its hashes. What is built, or comes from a
+ * directory or from the system, has no hash to go by, and is never the same. */
+bool packages_have_same_files(Arena *arena, Packages packages, const Package *package);
 /* Returns the wheel or build of that name, or else conda's or Spack's package. */
 const Package *packages_find(Packages packages, const char *name);
 /* Returns what stands in `others` for a package of `own`, even if its provider has changed. */

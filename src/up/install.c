@@ -168,6 +168,26 @@ static const char *builds_names(Arena *arena, const Stack *stack)
     return strings_join(arena, names, " ");
 }
 
+static void flush_run(Context *ctx, void *path)
+{
+    filesystem_flush(ctx, path);
+}
+
+/* Records the files while they go to the disk. The record alone then follows them there. */
+static bool generation_flush(Context *ctx, const Generation *generation, FileRecords proven)
+{
+    Task flush;
+    task_start(&flush, ctx, flush_run, (void *)generation->path);
+    bool is_recorded = generation_record_files(ctx, generation, proven);
+    task_join(&flush, ctx->arena);
+    if (flush.ctx.error.message) {
+        ctx->error = flush.ctx.error;
+        return false;
+    }
+    return is_recorded && file_flush(ctx, path_join(ctx->arena, generation->path, FILE_RECORDS)) &&
+           directory_flush(ctx, generation->path);
+}
+
 bool generation_install(const Workspace *workspace, const Inputs *inputs, Plan *plan, Proof *proof,
                         Generation *generation)
 {
@@ -182,8 +202,7 @@ bool generation_install(const Workspace *workspace, const Inputs *inputs, Plan *
         !text_equal(names, builds_names(ctx->arena, &plan->solution.stack)))
         plan->from_lock = false;
     double start = clock_seconds();
-    bool is_on_disk = generation_record_files(ctx, generation, proof->integrity.files) &&
-                      filesystem_flush(ctx, generation->path);
+    bool is_on_disk = generation_flush(ctx, generation, proof->integrity.files);
     proof->integrity.seconds += clock_seconds() - start;
     return is_on_disk;
 }

@@ -243,6 +243,17 @@ static void project_add(const Resolver *resolver, Packages *packages)
                                  .editable = true});
 }
 
+/* An addition seldom moves what is there, unless it has taken a second try to fit it in. */
+static Packages packages_likely(const Resolver *resolver)
+{
+    const Inputs *inputs = resolver->inputs;
+    bool is_addition = inputs->request.packages.count && !inputs->request.upgrade &&
+                       !inputs->upgraded.count && !inputs->request.removed.count;
+    /* The system's packages must be linked in before any other. */
+    return is_addition && !resolver->has_asked && !inputs->base ? inputs->lock.packages
+                                                                : (Packages){0};
+}
+
 /* Has the installer resolve the stack, and looks at what it has chosen. */
 static Round packages_resolve(Resolver *resolver)
 {
@@ -265,6 +276,8 @@ static Round packages_resolve(Resolver *resolver)
 
     ResolveRequest request = resolver_request(resolver);
     picks_apply(resolver, true, &request);
+    request.likely = packages_likely(resolver);
+    resolver->has_asked = true;
     Packages packages = {0};
     Refusal refusal = {0};
     if (!installer_ops(stack->installer)

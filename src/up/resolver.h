@@ -37,6 +37,7 @@ typedef struct {
     Spec spec;       /* the inputs', with providers settled */
     Spec selected;   /* the lines of it that apply to the stack of this round */
     bool has_floors; /* `spec` has more constraints than the plan was solved with */
+    bool has_asked;  /* the installer for a resolution */
     size_t pythons_refused;
     Error first_refusal; /* which is the answer if no way around it is found */
     Conflict conflict;   /* a better answer in that case, if it has sentences */

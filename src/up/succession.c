@@ -7,16 +7,6 @@
 #include "env/inventory.h"
 #include "project/generations.h"
 
-/* What is built, or comes from a directory or from the system, has no hash to go by. */
-static bool is_same_file(Arena *arena, const Package *package, Packages others)
-{
-    const Package *other = packages_find_from(others, package->name, package->provider);
-    return other && other->provider == package->provider && package->hashes.count &&
-           text_equal(other->version, package->version) &&
-           text_equal(strings_join(arena, other->hashes, " "),
-                      strings_join(arena, package->hashes, " "));
-}
-
 static bool has_plugins(Arena *arena, const char *dist_info)
 {
     Strings lines = text_split(
@@ -51,7 +41,7 @@ static void side_compare(Arena *arena, const char *env, Packages own, Packages o
 {
     Pairs wheels = env_wheels(arena, env);
     array_each (package, own) {
-        if (is_same_file(arena, package, others))
+        if (packages_have_same_files(arena, others, package))
             continue;
         const char *dist_info =
             provider_has_own_names(package->provider) ? NULL : pairs_get(wheels, package->name);

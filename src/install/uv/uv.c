@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "install/installer.h"
 #include "install/uv/change.h"
+#include "install/uv/preparation.h"
 #include "install/uv/python.h"
 #include "install/uv/resolve.h"
 #include "install/uv/run.h"
@@ -24,28 +25,6 @@ static bool prepare(const Workspace *workspace, const ResolveRequest *request, R
     return uv->python || fail(ctx, STATUS_FAILED, "there is no Python here, and uv needs one");
 }
 
-static Action creation_of(const Workspace *workspace)
-{
-    Destination to = uv_destination(workspace);
-    return action_create_venv(workspace->ctx->arena, &to,
-                              text_or(path_name(workspace->project), "dodai"));
-}
-
-typedef struct {
-    Command create, inspect;
-    const char *env;
-} Creation;
-
-/* A failure is left for create() to meet again, and to report. */
-static void creation_run(Context *ctx, void *shared)
-{
-    const Creation *creation = shared;
-    if (process_run(ctx, &creation->create).status == 0)
-        process_run(ctx, &creation->inspect);
-    else
-        directory_discard(creation->env);
-}
-
 static bool resolve(const Workspace *workspace, const ResolveRequest *request, Packages *packages,
                     Refusal *refusal)
 {
@@ -56,26 +35,18 @@ static bool resolve(const Workspace *workspace, const ResolveRequest *request, P
     if (!directory_remove(ctx, workspace->env) || !uv_provide(workspace))
         return false;
     report(ctx, EVENT_STAGE, "Resolving packages");
-
-    /* The environment is created while uv waits for the index. uv also asks a new interpreter about
-     * itself once, and keeps the answer. */
-    Action create = creation_of(workspace),
-           inspect = uv_action(ctx->arena, NULL,
-                               STRINGS("pip", "freeze", "--python", workspace_python(workspace)));
-    Creation creation = {uv_command(workspace, &create), uv_command(workspace, &inspect),
-                         workspace->env};
-    Task task;
-    task_start(&task, ctx, creation_run, &creation);
+    Preparation preparation;
+    if (!preparation_start(&preparation, workspace, wheels, request->likely))
+        return false;
     bool is_resolved = uv_resolve(workspace, wheels, request->preferred, packages, refusal);
-    task_join(&task, ctx->arena);
-    return is_resolved;
+    return preparation_finish(&preparation, ctx, *packages) && is_resolved;
 }
 
 static bool create(const Workspace *workspace, const Stack *stack, const Step *step,
                    Integrity *integrity)
 {
     (void)stack, (void)step, (void)integrity;
-    Action action = creation_of(workspace);
+    Action action = venv_creation(workspace);
     return path_exists(action.done) || uv_run(workspace, action, NULL);
 }
 
