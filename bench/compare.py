@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Times dodai beside its peers, in alternating runs, and prints a Markdown table of the ratios.
+"""Times hard cases beside their peers, in alternating runs, and prints a Markdown table.
 
-Needs build/dodai, uv and GNU time. `idle`, `cold`, `install`, `verify` and `fix` download torch
-through the configured index. `doctor` and `imports` examine the environments that are named.
+Needs build/dodai, uv and GNU time. `fix` downloads torch through the configured index. `doctor` and
+`imports` examine the environments that are named.
 """
 
 import argparse
@@ -28,7 +28,6 @@ import repair
 DODAI = str(Path(__file__).resolve().parents[1] / "build/dodai")
 PYTHON = f"3.{sys.version_info.minor}"
 PLANS = {
-    "this machine": "",
     "three frameworks": "torch torchvision tensorflow keras jax flax --gpu H100 --os ubuntu24.04",
     "a conflict": "torch==1.10.0 torchvision --python 3.10 --gpu A100 --os ubuntu20.04",
 }
@@ -56,7 +55,9 @@ class Case:
 
 def run(command: list[str], directory: Path, status: int = 0) -> tuple[float, str]:
     start = time.perf_counter()
-    done = subprocess.run(command, cwd=directory, capture_output=True, text=True)
+    done = subprocess.run(
+        command, cwd=directory, stdin=subprocess.DEVNULL, capture_output=True, text=True
+    )
     seconds = time.perf_counter() - start
     if done.returncode != status:
         sys.exit(f"{shlex.join(command)} ended with {done.returncode}:\n{done.stderr}")
@@ -143,112 +144,13 @@ def lock_cases(work: Path) -> Iterator[Case]:
     yield Case("`lock`, three targets", "three runs of `uv pip compile`", ours, peer, rounds=9)
 
 
-def planned(directory: Path) -> tuple[list[str], list[str]]:
-    """The requirements and the index options that dodai would give to uv."""
-    steps = json.loads(run([DODAI, "plan", "--python", PYTHON, "--json"], directory)[1])["steps"]
-    wheels = next(step for step in steps if step["kind"] == "install-wheels")
-    return wheels["items"], [f"--find-links={page}" for page in wheels["links"]]
-
-
-def idle_cases(work: Path) -> Iterator[Case]:
-    ours, peer = emptied(work / "ours"), emptied(work / "peer")
-    requirements, options = planned(ours)
-    (peer / "pyproject.toml").write_text(
-        f'[project]\nname = "peer"\nversion = "0"\nrequires-python = "=={PYTHON}.*"\n'
-        f"dependencies = {json.dumps(requirements)}\n"
-    )
-    sync = ["uv", "sync", "--python", sys.executable, *options]
-    run([DODAI, "up", "--python", PYTHON], ours)
-    run(sync, peer)
-    yield Case(
-        "`up`, nothing to do", "`uv sync`", timer([DODAI, "up"], ours), timer(sync, peer), 100
-    )
-
-
-def install_cases(work: Path, cold: bool) -> Iterator[Case]:
-    requirements, options = planned(emptied(work / "ours"))
-
-    def start(name: str) -> Path:
-        if cold:
-            emptied(work / "cache")
-        directory = emptied(work / name)
-        os.sync()
-        return directory
-
-    checks: list[float] = []
-
-    def ours(with_check: bool = True) -> float:
-        seconds, output = run([DODAI, "up", "--python", PYTHON, "--json"], start("ours"))
-        answer = json.loads(output)
-        checks.append(answer["check_seconds"])
-        return seconds - checks[-1] - (0 if with_check else float(answer["integrity_seconds"]))
-
-    def peer() -> float:
-        directory = start("peer")
-        create = ["uv", "venv", "--python", sys.executable]
-        install = ["uv", "pip", "install", "--python", ".venv", *options, *requirements]
-        return run(create, directory)[0] + run(install, directory)[0]
-
-    yield Case(
-        f"`up`, {'empty' if cold else 'full'} cache",
-        "`uv venv`, `uv pip install`",
-        ours,
-        peer,
-        rounds=11 if cold else 15,
-        remark=lambda: f"and {duration(statistics.median(checks))} for the smoke test",
-    )
-    if not cold:
-        without = "the same without comparing and flushing"
-        yield Case("`up`, full cache", without, ours, lambda: ours(with_check=False), rounds=15)
-
-
-def add_cases(work: Path) -> Iterator[Case]:
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    project = emptied(work / "ours")
-    requirements, options = planned(project)
-    run([DODAI, "up", "--python", PYTHON], project)
-    imports = timer([".venv/bin/python", "-c", "import torch"], project)
-    before = statistics.median(imports() for _ in range(3))
-
-    def ours() -> float:
-        run([DODAI, "rollback", "1"], project)
-        run([DODAI, "gc", "--keep-caches", "--yes"], project)
-        os.sync()
-        return run([DODAI, "add", "six"], project)[0]
-
-    def peer() -> float:
-        directory = emptied(work / "peer")
-        os.sync()
-        create = ["uv", "venv", "--python", sys.executable]
-        install = ["uv", "pip", "install", "--python", ".venv", *options, *requirements, "six"]
-        return run(create, directory)[0] + run(install, directory)[0]
-
-    def remark() -> str:
-        return f"the first `import torch` then takes {imports() / before:.2f} of its time before"
-
-    yield Case("`add six`", "`uv venv`, `uv pip install` of all", ours, peer, 11, remark)
-
-
-def verify_cases(work: Path) -> Iterator[Case]:
-    directory = emptied(work / "verify")
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each import would compile torch again
-    run([DODAI, "up", "--python", PYTHON], directory)
-    checks = json.loads(run([DODAI, "verify", "--json"], directory)[1])["checks"]
-    names = [check["name"] for check in checks if "compile" not in check["name"]]
-    passed = sum(check["status"] == "pass" for check in checks if check["name"] in names)
-    yield Case(
-        "`verify` without its compile stage",
-        "`import torch`",
-        timer([DODAI, "verify", "--only", ",".join(names)], directory),
-        timer([".venv/bin/python", "-c", "import torch"], directory),
-        rounds=7,
-        remark=lambda: f"{passed} stages pass",
-    )
+def libraries_of(environment: Path) -> list[str]:
+    files = [path for path in environment.rglob("*.so*") if re.search(r"\.so[.\d]*$", path.name)]
+    return [str(path) for path in files if path.is_file() and not path.is_symlink()]
 
 
 def doctor_case(environment: Path, *options: str) -> Case:
-    files = [path for path in environment.rglob("*.so*") if re.search(r"\.so[.\d]*$", path.name)]
-    ldd = ["ldd", "-r", *(str(path) for path in files if path.is_file() and not path.is_symlink())]
+    ldd = ["ldd", "-r", *libraries_of(environment)]
     ours = [DODAI, "doctor", str(environment), *options]
     frameworks = [
         name
@@ -267,11 +169,7 @@ def doctor_case(environment: Path, *options: str) -> Case:
         # With no cache, no stamp spares it the reading of the source.
         first = ["env", "-u", "HOME", "-u", "XDG_CACHE_HOME", *ours]
         said = f"{len(ldd) - 2} libraries, {peak_heap(ours)} of heap; "
-        said += f"first run {duration(run(first, environment)[0])}, {peak_heap(first)}"
-        ours_cold, peer_cold = (
-            cold(environment, trial) for trial in (timer(ours, environment), peer)
-        )
-        return f"{said}; cold {duration(ours_cold)}, the peer {duration(peer_cold)}"
+        return f"{said}first run {duration(run(first, environment)[0])}, {peak_heap(first)}"
 
     def several() -> float:
         return statistics.median(run(ours, environment)[0] for _ in range(9))
@@ -300,16 +198,6 @@ def imports_case(environment: Path) -> Case:
     name = f"`doctor --imports`, {environment.name}"
     remark = f"{len(packages)} packages"
     return Case(name, "a process for each package", ours, peer, rounds=3, remark=lambda: remark)
-
-
-def cold(environment: Path, trial: Trial) -> float:
-    """Runs the trial after evicting the environment's files from the page cache."""
-    os.sync()
-    for path in environment.rglob("*"):
-        if path.is_file():
-            with open(path, "rb") as file:
-                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-    return trial()
 
 
 def peak_heap(command: list[str]) -> str:
@@ -424,6 +312,10 @@ def duration(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= 0.1 else f"{seconds * 1000:.1f} ms"
 
 
+def ratio(value: float) -> str:
+    return f"{value:.2f}" if value >= 0.1 else f"1/{1 / value:.0f}"
+
+
 def result(case: Case) -> str:
     case.peer()  # so that neither pays for warming the mirror or the page cache
     times: dict[Trial, list[float]] = {case.ours: [], case.peer: []}
@@ -433,10 +325,8 @@ def result(case: Case) -> str:
     ratios = [ours / peer for ours, peer in zip(*times.values(), strict=True)]
     low, middle, high = statistics.quantiles(ratios, method="inclusive")
     ours, peer = (duration(statistics.median(seconds)) for seconds in times.values())
-    ratio = f"**{middle:.2f}** ({low:.2f} to {high:.2f})"
-    if high < 0.1:
-        ratio = f"**1/{1 / middle:.0f}** (1/{1 / low:.0f} to 1/{1 / high:.0f})"
-    return f"| {case.name} | {ours} | {case.peer_name} | {peer} | {ratio} | {case.remark()} |"
+    spread = f"**{ratio(middle)}** ({ratio(low)} to {ratio(high)})"
+    return f"| {case.name} | {ours} | {case.peer_name} | {peer} | {spread} | {case.remark()} |"
 
 
 def main() -> None:
@@ -444,11 +334,6 @@ def main() -> None:
         "plan": plan_cases,
         "choose": choice_cases,
         "lock": lock_cases,
-        "idle": idle_cases,
-        "cold": lambda work: install_cases(work, cold=True),
-        "install": lambda work: install_cases(work, cold=False),
-        "add": add_cases,
-        "verify": verify_cases,
         "doctor": lambda _: (
             doctor_case(path.resolve(), "--gpu", "H100") for path in arguments.environment
         ),
@@ -468,8 +353,6 @@ def main() -> None:
     print(HEADING)
     with tempfile.TemporaryDirectory() as work:
         for group in chosen:
-            if group in ("cold", "install"):
-                os.environ["UV_CACHE_DIR"] = f"{work}/cache"
             for case in groups[group](Path(work)):
                 print(result(case), flush=True)
 
