@@ -155,11 +155,12 @@ def test_the_extension_is_clean_under_the_sanitizers(stack, way, tmp_path):
 
 @slow
 def test_gloos_abort_at_exit_needs_no_mpi(stack):
-    if stack.torch == NEWEST:
-        pytest.skip("a later release may mend it")
+    if stack.torch != OLDEST:
+        pytest.skip("the script forces it only in this release")
     (site,) = stack.project.glob(".venv/lib/*/site-packages")
-    result = stack("run", "--", "python", "-S", RANKS / "gloo_exit.py", env={"PYTHONPATH": site})
-    assert result.out.split()[-1] == "-6" and "terminate called" in result.err
+    command = ["python", "-S", RANKS / "gloo_exit.py"]
+    result = stack("run", "--", *command, env={"PYTHONPATH": site}, status=None)
+    assert result.status and "terminate called without an active exception" in result.err
 
 
 @slow
