@@ -1,9 +1,12 @@
 """A `${NAME}` reaches the installer, and its value nothing that is stored, shown or exported."""
 
+import functools
 import json
 import shutil
 import stat
 import subprocess
+import threading
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
@@ -130,6 +133,23 @@ def test_a_private_repository(online, server, tmp_path, provider):
     online("up", "--locked", cwd=directory)
     online.python("import own", cwd=directory)
     assert "git-remote-http" in arguments.read_text() and TOKEN not in arguments.read_text()
+
+
+@pytest.mark.parametrize("source", ["git+file://${WHERE}", "git+http://${WHERE}@main"])
+def test_a_variable_that_holds_the_whole_path_of_a_repository(online, tmp_path, source):
+    directory = directory_of(tmp_path / "own", OWN_SOURCE)
+    head = commit(directory)
+    handler = functools.partial(SimpleHTTPRequestHandler, directory=directory)
+    with HTTPServer(("127.0.0.1", 0), handler) as served:
+        threading.Thread(target=served.serve_forever, daemon=True).start()
+        online.env["WHERE"] = (
+            directory if "file" in source else f"127.0.0.1:{served.server_port}/.git"
+        )
+        spec(online, packages={"own": {"source": source}})
+        online("up")
+        served.shutdown()
+    assert f'"{source.removesuffix("@main")}@{head}"' in online.read("dodai.lock")
+    assert "Up to date" in online("up", "--locked").out
 
 
 @pytest.mark.parametrize("through", ["index", "address"])
@@ -265,6 +285,7 @@ def test_an_image_of_an_editable_project_leaves_out_its_secrets(dodai, tmp_path,
     address = f"http://user:{TOKEN}@127.0.0.1:9/"
     spec(dodai, packages=["-e ."], indexes={"extra": address})
     dodai.write("requirements/dev.txt", f"-i {address}\n")
+    dodai.write("environment.yml", f"dependencies: [pip]\nvariables:\n  HF_TOKEN: {TOKEN}\n")
     dodai.write("own/.env", TOKEN)
     dodai.write(".git/config", address)
     (line,) = [line for line in dodai("export", form).out.splitlines() if "find /opt/src" in line]

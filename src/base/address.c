@@ -19,10 +19,36 @@ bool name_suggests_secret(Arena *arena, const char *name)
                           *array_last(words));
 }
 
-/* Returns the `@` after the login that `authority` starts with, or NULL. */
-static const char *login_end(const char *authority)
+const char *address_variable_path_end(const char *text)
 {
-    size_t length = strcspn(authority, "/\"`" BLANKS);
+    const char *mark = strstr(text, SCHEME_END), *scheme = mark;
+    if (!mark)
+        return NULL;
+    while (scheme > text && (isalpha((unsigned char)scheme[-1]) || scheme[-1] == '+'))
+        scheme--;
+    const char *authority = mark + strlen(SCHEME_END);
+    if (text_after(text_or(text_after(scheme, "git+"), scheme), "file://${"))
+        return strchr(authority, '}');
+    size_t length = strcspn(authority, "/#" ADDRESS_END);
+    const char *at = memrchr(authority, '@', length);
+    /* A repository has a path, so what has none after its `@` is no host. */
+    return text_after(scheme, "git+") && authority[length] != '/' && at && at[-1] == '}' &&
+                   at[1] != '$'
+               ? at - 1
+               : NULL;
+}
+
+/* Returns how far into its `authority` the login of the text's first address may reach. */
+static size_t login_limit(const char *text, const char *authority)
+{
+    const char *end = address_variable_path_end(text);
+    return end ? (size_t)(end - authority) : strcspn(authority, "/\"`" BLANKS);
+}
+
+/* Returns the `@` after the login that `authority` starts with, or NULL. */
+static const char *login_end(const char *text, const char *authority)
+{
+    size_t length = login_limit(text, authority);
     const char *at = memrchr(authority, '@', length), *colon = memchr(authority, ':', length);
     /* ssh://git@host names an account that everyone shares. */
     if (at || !colon || *authority == '[')
@@ -38,7 +64,7 @@ const char *address_login(Arena *arena, const char *address)
 {
     const char *mark = strstr(address, SCHEME_END);
     const char *authority = mark ? mark + strlen(SCHEME_END) : NULL,
-               *at = mark ? login_end(authority) : NULL;
+               *at = mark ? login_end(address, authority) : NULL;
     return at ? text_copy(arena, authority, (size_t)(at - authority)) : NULL;
 }
 
@@ -133,7 +159,7 @@ static const char *addresses_rewrite(Arena *arena, const char *text, Replacement
     if (strstr(text, SCHEME_END))
         text = secret_defaults_remove(arena, text);
     for (const char *mark; (mark = strstr(text, SCHEME_END));) {
-        const char *authority = mark + strlen(SCHEME_END), *login = address_login(arena, mark);
+        const char *authority = mark + strlen(SCHEME_END), *login = address_login(arena, text);
         const char *host = login ? authority + strlen(login) + 1 : authority;
         buffer_append(&out, text,
                       (size_t)((login && login_is_variable(login) ? host : authority) - text));
@@ -174,7 +200,7 @@ const char *logins_remove(Arena *arena, const char *text)
     for (const char *mark; (mark = strstr(text, SCHEME_END));) {
         const char *authority = mark + strlen(SCHEME_END);
         buffer_append(&clean, text, (size_t)(authority - text));
-        const char *at = memrchr(authority, '@', strcspn(authority, "/ \t\n\"`"));
+        const char *at = memrchr(authority, '@', login_limit(text, authority));
         text = at && !text_after(authority, "git@") ? at + 1 : authority;
     }
     buffer_add(&clean, text);

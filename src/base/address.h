@@ -8,6 +8,9 @@
 
 /* Returns the `user:password` of an address, or NULL. */
 const char *address_login(Arena *arena, const char *address);
+/* A variable may hold a path that starts right after the scheme, as in `git+file://${DIR}@v1`, so
+ * that the `@` ends no login. Returns the `}` of such a variable in the first address, or NULL. */
+const char *address_variable_path_end(const char *text);
 /* Returns the host and port of an address, or NULL for a path. */
 const char *address_host(Arena *arena, const char *address);
 /* Removes the login from each address, even if it is a `${NAME}`. Locks store a digest of the

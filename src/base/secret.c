@@ -17,7 +17,7 @@ const char *secrets_expand(const Context *ctx, const char *text)
     Buffer filled = {arena};
     for (const char *mark; (mark = strstr(text, SCHEME_END));) {
         const char *authority = mark + strlen(SCHEME_END),
-                   *login = text_or(address_login(arena, mark), "");
+                   *login = text_or(address_login(arena, text), "");
         buffer_add(&filled,
                    variables_expand(ctx, text_copy(arena, text, (size_t)(authority - text))));
         buffer_add(&filled, login_escape(arena, variables_expand(ctx, login)));

@@ -297,7 +297,10 @@ const char *requirement_build(const Requirement *requirement)
 const char *location_repository(Arena *arena, const char *location, const char **revision)
 {
     char *address = text_until(arena, text_or(text_after(location, "git+"), location), "#");
-    char *host = strstr(address, "://"), *path = host ? strchr(host + strlen("://"), '/') : address;
+    const char *host = strstr(address, SCHEME_END);
+    const char *path = host && !address_variable_path_end(location)
+                           ? strchr(host + strlen(SCHEME_END), '/')
+                           : address;
     char *mark = path ? strrchr(path, '@') : NULL;
     if (mark)
         *mark = '\0';
