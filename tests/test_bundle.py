@@ -213,6 +213,22 @@ def test_private_files_stay_private(online, index, there):
     assert not (path.stat().st_mode | (there.project / "dodai.yaml").stat().st_mode) & 0o77
 
 
+@pytest.mark.parametrize("closed", ["mine/mine.py", "mine/data", "../lib"])
+def test_a_private_source_stays_private(online, index, there, closed):
+    publish_backend(index)
+    directory_of(online.project / "mine", {**package_files("mine"), "data/table": ""})
+    directory_of(online.project / "../lib", package_files("lib"))
+    (online.project / closed).chmod(0o700)
+    path = bundle(online, "../lib" if "lib" in closed else "./mine")
+    assert not path.stat().st_mode & 0o77
+    if closed == "mine/data":
+        there.write("mine/data/table", "my own").parent.chmod(0o700)
+        there("up", "--bundle", path)
+        assert not (there.project / "mine/mine.py").stat().st_mode & 0o77
+        (copy,) = there.project.glob(".dodai/saved/**/1-table")
+        assert copy.read_text() == "my own" and not copy.parent.stat().st_mode & 0o77
+
+
 def test_no_file_of_requirements_brings_a_secret_along(online, index):
     publish_backend(index)
     address = "https://user:s3cr3t@example.org"

@@ -64,11 +64,45 @@ UserFileState user_file_state(const Context *ctx, const UserFile *file)
                                                                : USER_FILE_FOREIGN;
 }
 
-static const char *backup_path(Arena *arena, const UserFile *file, unsigned number)
+static mode_t path_readers(const char *path)
 {
-    return file->backup_directory ? text_format(arena, "%s/%u-%s", file->backup_directory, number,
-                                                path_name(file->path))
-                                  : text_format(arena, "%s.~%u~", file->path, number);
+    struct stat status;
+    return path && stat(path, &status) == 0 && (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))
+               ? status.st_mode & (S_IRGRP | S_IROTH)
+               : S_IRGRP | S_IROTH;
+}
+
+const char *path_more_private(const char *first, const char *second)
+{
+    return path_readers(second) < path_readers(first) ? second : first;
+}
+
+const char *backup_directory_create(Context *ctx, const char *directory, const char *path)
+{
+    Arena *arena = ctx->arena;
+    if (!directory_create(ctx, directory))
+        return NULL;
+    const char *real = text_or(path_real(arena, directory), directory), *closed = NULL;
+    for (const char *above = path_real(arena, path_directory(arena, path));
+         above && !text_after(real, path_join(arena, above, ""));
+         above = path_directory(arena, above))
+        closed = path_more_private(closed, above);
+    if (!closed)
+        return directory;
+    /* Each user of a shared project needs one. */
+    const char *own = text_format(arena, "%s/private-%u", directory, geteuid());
+    if (mkdir(own, S_IRWXU) == 0 || errno == EEXIST)
+        return own;
+    error_set(ctx, STATUS_FAILED, "cannot create %s: %s", own, strerror(errno));
+    return NULL;
+}
+
+/* Without a `directory`, the copy lies beside the file. */
+static const char *backup_path(Arena *arena, const char *directory, const char *path,
+                               unsigned number)
+{
+    return directory ? text_format(arena, "%s/%u-%s", directory, number, path_name(path))
+                     : text_format(arena, "%s.~%u~", path, number);
 }
 
 /* Makes a hard link where possible, which keeps the owner and the mode and takes no space. */
@@ -93,14 +127,15 @@ static bool backup_keep(Context *ctx, const UserFile *file)
                "%s was a link to %s; the link is replaced, and that is untouched", shown, target);
         return true;
     }
-    const char *digest = digest_file(arena, file->path);
+    const char *digest = digest_file(arena, file->path), *directory = file->backup_directory;
+    if (directory && !(directory = backup_directory_create(ctx, directory, file->path)))
+        return false;
     unsigned number = 1;
     do
-        copy = backup_path(arena, file, number++);
+        copy = backup_path(arena, directory, file->path, number++);
     while (path_lexists(copy) && !(digest && text_equal(digest, digest_file(arena, copy))));
     if (!path_lexists(copy) &&
-        !(directory_create(ctx, path_directory(arena, copy)) &&
-          backup_make(ctx, file->path, copy) && directory_flush(ctx, path_directory(arena, copy))))
+        !(backup_make(ctx, file->path, copy) && directory_flush(ctx, path_directory(arena, copy))))
         return false;
     report(ctx, EVENT_WARNING, "the %s that this replaces is kept as %s", shown,
            text_or(text_after(copy, here), copy));

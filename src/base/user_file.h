@@ -36,3 +36,10 @@ bool user_file_stage(Context *ctx, const UserFile *file, StagedFile *staged);
 bool user_file_commit(Context *ctx, const UserFile *file, const StagedFile *staged);
 /* Stages and commits. */
 bool user_file_write(Context *ctx, const UserFile *file);
+
+/* Returns the one of two paths that fewer users can read. The first may be NULL, and is returned if
+ * they are alike. */
+const char *path_more_private(const char *first, const char *second);
+/* Creates the `directory` that `path` is to move to, and returns it. If others could reach the file
+ * only after that move, it returns a directory within, which is closed to them. NULL on failure. */
+const char *backup_directory_create(Context *ctx, const char *directory, const char *path);

@@ -23,7 +23,7 @@
 #define TAKEN "taken "
 #define STAMP "stamp"
 #define CODE "code"
-/* A file that is sent with a spec which is not world-readable. */
+/* A file that is sent with a spec or a bundle which is not world-readable. */
 #define PRIVATE "private"
 #define BUNDLE "bundle.tar"
 
@@ -139,6 +139,9 @@ const char *cluster_up_here(Context *ctx, const char *directory, UpOptions optio
     array_each (file, files)
         file->value = file_read(arena, file->key);
     options.bundle = path_real(arena, BUNDLE);
+    /* It has arrived closed to others, and its files are to get no more readers than it has. */
+    if (options.bundle && !pairs_get(files, PRIVATE))
+        chmod(options.bundle, S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH);
     if (!directory_create(ctx, directory))
         return NULL;
     if (chdir(directory) != 0 || !text_equal(path_real(arena, "."), directory)) {
@@ -213,9 +216,9 @@ static const Outcome *hosts_sync(Cluster *cluster, const UpOptions *options, con
                     file_read(arena, generation_file(arena, &up->generation, *name)));
     if (up->inputs.spec.from.value)
         payload_add(arena, &fan_out.files, FLAT_SPEC, up->inputs.flat);
-    struct stat spec;
-    if (stat(generation_file(arena, &up->generation, "dodai.yaml"), &spec) == 0 &&
-        !(spec.st_mode & S_IROTH))
+    const char *spec = generation_file(arena, &up->generation, "dodai.yaml");
+    struct stat status;
+    if (stat(path_more_private(spec, options->bundle), &status) == 0 && !(status.st_mode & S_IROTH))
         payload_add(arena, &fan_out.files, PRIVATE, "yes");
     payload_add(arena, &fan_out.files, STAMP, generation_stamp(arena, &up->generation));
     payload_add(arena, &fan_out.files, CODE, code_describe(arena, &up->generation));

@@ -287,14 +287,15 @@ static bool user_files_save(Context *ctx, const Project *project, const Generati
     Map kept = {0};
     array_each (file, files)
         map_add(arena, &kept, path_join(arena, generation->path, *file));
-    const char *directory;
+    const char *directory, *saved = backup_directory_create(
+                               ctx, path_join(arena, project->state, "saved"), generation->path);
+    if (!saved)
+        return false;
     unsigned number = 1;
     do
-        directory = text_format(arena, "%s/saved/%u-generation-%u", project->state, number++,
-                                generation->number);
+        directory = text_format(arena, "%s/%u-generation-%u", saved, number++, generation->number);
     while (path_lexists(directory));
-    if (!directory_create(ctx, path_directory(arena, directory)) ||
-        !generation_invalidate(ctx, generation) || !tree_prune(ctx, generation->path, &kept) ||
+    if (!generation_invalidate(ctx, generation) || !tree_prune(ctx, generation->path, &kept) ||
         (path_exists(generation->path) &&
          !file_commit(ctx, &(StagedFile){generation->path, directory})))
         return false;

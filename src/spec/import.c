@@ -2,10 +2,10 @@
 #include "spec/import.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/secret.h"
+#include "base/user_file.h"
 #include "catalog/index.h"
 #include "catalog/release.h"
 #include "catalog/system.h"
@@ -31,20 +31,10 @@ bool import_count(const SpecReader *reader, Location where)
            fail_at(reader->ctx, where, "more requirements than the limit of %d", MAX_REQUIREMENTS);
 }
 
-static mode_t file_readers(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode)
-               ? status.st_mode & (S_IRGRP | S_IROTH)
-               : S_IRGRP | S_IROTH;
-}
-
 const char *import_text(const SpecReader *reader, const char *path)
 {
     /* A file may be kept from others because it holds a password. */
-    const char **strictest = &reader->spec->most_private_file;
-    if (file_readers(path) < file_readers(text_or(*strictest, "")))
-        *strictest = path;
+    reader->spec->most_private_file = path_more_private(reader->spec->most_private_file, path);
     const Import *import = reader->import;
     return import->text && text_equal(path, import->path)
                ? import->text

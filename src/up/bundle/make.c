@@ -87,7 +87,9 @@ static bool archive_make(Context *ctx, const char *scratch, const char *output, 
                      .manifest = {lock_contents_digest(arena, &bundling->inputs.lock),
                                   bundling->inputs.target_name,
                                   .has_python = !installer_uses_wheels(stack->installer)},
-                     .channel = json_object()};
+                     .channel = json_object(),
+                     .most_private = path_more_private(bundling->inputs.project.spec,
+                                                       bundling->inputs.spec.most_private_file)};
     if (!files_gather(&packer))
         return false;
     bundling->manifest = packer.manifest;
@@ -99,9 +101,7 @@ static bool archive_make(Context *ctx, const char *scratch, const char *output, 
     if (!bundle_write(ctx, packer.files, scratch, staged.temporary))
         return false;
     bundling->size = stat(staged.temporary, &status) == 0 ? (uint64_t)status.st_size : 0;
-    file_stage_permissions(
-        arena, &staged,
-        text_or(bundling->inputs.spec.most_private_file, bundling->inputs.project.spec));
+    file_stage_permissions(arena, &staged, packer.most_private);
     return path_is_bundle(output) ? file_commit(ctx, &staged)
                                   : user_file_commit(ctx, &(UserFile){output, ""}, &staged);
 }

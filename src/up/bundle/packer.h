@@ -16,8 +16,9 @@ typedef struct {
     BundleFiles files;
     Map names; /* of the files */
     BundleManifest manifest;
-    json_t *channel;        /* conda's record of each package, by the name of its file */
-    const char *micromamba; /* one that runs on this machine, once it is found */
+    json_t *channel;          /* conda's record of each package, by the name of its file */
+    const char *micromamba;   /* one that runs on this machine, once it is found */
+    const char *most_private; /* of the user's files that it holds, or of their directories */
 } Packer;
 
 /* packer.c */
@@ -66,8 +67,9 @@ const char *project_relative(const Packer *packer, const char *source);
 const char *project_member(Arena *arena, const char *relative);
 /* Adds a file or a directory of the project. */
 bool project_source_pack(Packer *packer, const char *relative);
-/* Returns the paths, from a package's directory, of the files that a bundle takes. */
-Strings directory_files(const Packer *packer, const char *directory);
+/* Returns the paths, from a package's directory, of the files that a bundle takes, and notes the
+ * most private of them. */
+Strings directory_files(Packer *packer, const char *directory);
 /* Returns the text of a file that names indexes without its secrets, or NULL if it has none. */
 const char *file_redact(const Packer *packer, const char *path);
 

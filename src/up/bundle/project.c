@@ -121,7 +121,16 @@ static bool is_private(Arena *arena, const char *path)
                           path_name(path));
 }
 
-Strings directory_files(const Packer *packer, const char *directory)
+/* A directory that is closed to others keeps them from all that is in it. */
+static void privacy_note(Packer *packer, const char *directory, const char *relative)
+{
+    Arena *arena = packer->ctx->arena;
+    for (; !text_equal(relative, "."); relative = path_directory(arena, relative))
+        packer->most_private =
+            path_more_private(packer->most_private, path_join(arena, directory, relative));
+}
+
+Strings directory_files(Packer *packer, const char *directory)
 {
     Arena *arena = packer->ctx->arena;
     const char *prefix = path_join(arena, directory, ""),
@@ -142,6 +151,8 @@ Strings directory_files(const Packer *packer, const char *directory)
             continue;
         array_push(arena, text_after(real, inside) ? &files : &outside, relative);
     }
+    array_each (relative, files)
+        privacy_note(packer, directory, *relative);
     if (outside.count)
         report(packer->ctx, EVENT_WARNING,
                "the bundle leaves out what links lead to outside %s: %s", directory,
@@ -204,6 +215,7 @@ bool project_source_pack(Packer *packer, const char *relative)
 {
     Arena *arena = packer->ctx->arena;
     const char *path = path_join(arena, packer->inputs->project.directory, relative);
+    privacy_note(packer, packer->inputs->project.directory, relative);
     if (!path_is_directory(path))
         return file_pack(packer, relative);
     Strings files = directory_files(packer, path_normalize(arena, path));

@@ -219,6 +219,7 @@ bool source_pack(Packer *packer, const Package *package)
     }
     if (!path)
         return file_pack(packer, package, uv_source_as_written(packer->workspace, package->source));
+    packer->most_private = path_more_private(packer->most_private, path);
     if (!path_is_directory(path))
         return file_pack(packer, package, path);
     if (relative)

@@ -201,7 +201,7 @@ static bool project_file_write(Unpacking *unpacking, const TarMember *member)
     UserFile file = project_file(arena, project, path, "");
     file_discard(&staged);
     bool is_written = bundle_extract_member(ctx, &unpacking->bundle, member, staged.temporary);
-    file_stage_permissions(arena, &staged, NULL);
+    file_stage_permissions(arena, &staged, unpacking->bundle.path);
     is_written =
         is_written && (is_ours ? file_commit(ctx, &staged) : user_file_commit(ctx, &file, &staged));
     file_discard(&staged);
