@@ -1,7 +1,9 @@
 """`diff`, between environments, generations and locks."""
 
+import json
 import shutil
 
+from support.index import make_wheel
 from support.minitorch import NEW, OLD, addon_files, directory_of
 from support.venv import LOCAL, Conda, Venv, calls, defines
 
@@ -38,6 +40,28 @@ def test_layers_go_from_the_bottom_up_and_no_code_runs(dodai):
     )
     assert "| Frameworks | torch | 2.4.0 | 2.10.0 |" in dodai("diff", "a", "b", "--markdown").out
     assert changes(dodai, "a", "a/bin/python") == []
+
+
+def test_another_commit_of_one_version_is_a_change(dodai):
+    for name in "ab":
+        origin = {
+            "url": "https://example.org/own",
+            "vcs_info": {"vcs": "git", "commit_id": name * 40},
+        }
+        filled(dodai, name, "own 1.0+dev").write(
+            "own-1.0+dev.dist-info/direct_url.json", json.dumps(origin)
+        )
+    ((*_, old, new, kind),) = changes(dodai, "a", "b")
+    assert (old, new, kind) == ("1.0 (dev aaaaaaaaaa)", "1.0 (dev bbbbbbbbbb)", "changed")
+
+
+def test_another_file_of_one_name_is_a_change(online):
+    for name in "ab":
+        file, wheel = make_wheel("own", "1.0", code=f"edition = {name!r}")
+        online.write(file, wheel)
+        online("lock", f"./{file}")
+        (online.project / "dodai.lock").rename(online.project / f"{name}.lock")
+    assert [(it[1], it[4]) for it in changes(online, "a.lock", "b.lock")] == [("own", "changed")]
 
 
 def test_two_cudas_of_a_library_that_become_one(dodai):

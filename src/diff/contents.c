@@ -3,6 +3,7 @@
 #include "base/secret.h"
 #include "catalog/recipe.h"
 #include "doctor/doctor.h"
+#include "doctor/scan/packages.h"
 
 enum {
     SHORT_HASH = 10
@@ -65,6 +66,23 @@ static const char *name_common(const Reader *reader, const Package *package, boo
     return is_prefixed ? text_after(name, "py-") : name;
 }
 
+/* Returns what tells two packages of one version apart. A repository's code is known by its commit,
+ * however its address is written, and a file's by its hash. */
+static const char *build_identify(Arena *arena, const Package *package, const char *source)
+{
+    if (package->build || text_empty(package->version))
+        return package->build;
+    const char *label = text_between(arena, package->version, "+", ""), *commit;
+    if (source && text_after(source, "git+")) {
+        location_repository(arena, source, &commit);
+        return text_trim(arena,
+                         text_format(arena, "%s %.*s", text_or(label, ""), SHORT_HASH, commit));
+    }
+    if (!label && source && package->hashes.count == 1)
+        return text_format(arena, "%s %.*s", source, SHORT_HASH, package->hashes.items[0]);
+    return text_or(label, source);
+}
+
 /* A package replaces a fact of the same name. */
 static Part *package_add(const Reader *reader, const Package *package, bool is_python)
 {
@@ -75,8 +93,7 @@ static Part *package_add(const Reader *reader, const Package *package, bool is_p
     Part part = {name,
                  kind_of(reader, name, is_python),
                  text_or(text_until(arena, version, "+"), text_or(source, "unknown")),
-                 text_or(package->build,
-                         text_or(text_between(arena, version, "+", ""), *version ? source : NULL)),
+                 build_identify(arena, package, source),
                  provider_name(package->provider),
                  true};
     Part *known = contents_find(reader->contents, name);
@@ -152,11 +169,14 @@ static void installed_add(const Reader *reader, const Installed *installed)
 {
     array_each (each, installed->pythons) {
         const Distribution *is = *each, *conda = is->conda;
-        if (is->record && !is->hidden)
-            package_add(reader,
-                        &(Package){is->name, is->version, conda ? conda->build : NULL,
-                                   conda ? PROVIDER_CONDA : PROVIDER_WHEEL},
-                        true);
+        if (!is->record || is->hidden)
+            continue;
+        const char *origin = text_or(distribution_origin(reader->arena, is).location, "");
+        package_add(reader,
+                    &(Package){is->name, is->version, conda ? conda->build : NULL,
+                               conda ? PROVIDER_CONDA : PROVIDER_WHEEL,
+                               .source = text_after(origin, "git+") ? origin : NULL},
+                    true);
     }
     array_each (each, installed->condas)
         if (!(*each)->described.count)
