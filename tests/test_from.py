@@ -304,6 +304,16 @@ def test_the_spec_s_line_stays_where_its_override_does_not_apply(online, index, 
     assert online.locked["six"] == version
 
 
+@pytest.mark.parametrize("extras", ["", "[fast]"])
+def test_an_override_replaces_a_dependency_s_extras_as_under_uv(online, index, extras):
+    index.add("top", "1.0", "middle[fast]<2")
+    index.add("middle", "2.0", "speedup; extra == 'fast'")
+    index.add("speedup", "1.0")
+    online.write("dodai.yaml", f"packages: [top]\noverrides: ['middle{extras}>=2']")
+    online("lock")
+    assert ("speedup" in online.locked) == bool(extras)
+
+
 def test_an_override_keeps_the_hashes_of_a_version_that_it_admits(online, index):
     index.add("six", "1.0")
     online.write("needs.txt", f"six==1.0 --hash=sha256:{'a' * 64}")
