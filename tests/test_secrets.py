@@ -279,6 +279,16 @@ def test_bench_neither_prints_nor_saves_a_secret_variable(online, index, code):
     assert "${HF_TOKEN}" in saved and TOKEN not in said.out + said.err + saved
 
 
+def test_a_secret_that_the_spec_writes_out_is_in_no_report_of_a_run(online, index):
+    code = "import os, sys; print(os.environ['HF_TOKEN'], file=sys.stderr); os._exit(3)"
+    index.add("one", "1.0")
+    spec(online, packages=["one"], env={"HF_TOKEN": TOKEN})
+    online("up")
+    said = online("bench", "--save", "saved.json", "--", "python", "-c", code, status=None)
+    assert "${HF_TOKEN}" in online.read("saved.json")
+    assert TOKEN not in said.out + said.err + online.read("saved.json")
+
+
 @pytest.mark.parametrize("form", ["dockerfile", "apptainer"])
 def test_an_image_of_an_editable_project_leaves_out_its_secrets(dodai, tmp_path, form):
     directory_of(dodai.project, OWN_SOURCE)

@@ -81,6 +81,14 @@ const char *setting_redact(Arena *arena, Pair setting)
                                              : setting.value;
 }
 
+void secret_settings_register(Context *ctx, Pairs env)
+{
+    array_each (setting, env)
+        if (!text_equal(setting_redact(ctx->arena, *setting), setting->value))
+            array_push(ctx->arena, &ctx->secret_settings,
+                       (Pair){setting->key, variables_expand(ctx, setting->value)});
+}
+
 static int longer_first(const void *left, const void *right)
 {
     size_t first = strlen(((const Pair *)left)->value),

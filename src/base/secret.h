@@ -14,6 +14,8 @@ const char *secrets_unexpand(const Context *ctx, const char *text);
 /* Redacts a program's output. It does what secrets_unexpand() does, also for any other variable
  * that looks like a secret and for the `secret_settings`, and then applies secrets_hide(). */
 const char *secrets_mask(const Context *ctx, const char *text);
+/* Adds the secrets that a spec's `env` writes out to the context's `secret_settings`. */
+void secret_settings_register(Context *ctx, Pairs env);
 
 /* Whether a variable is named like a secret, or holds an address with one. */
 bool variable_is_secret(Arena *arena, Pair variable);

@@ -1,6 +1,7 @@
 #include "project/generations.h"
 
 #include "base/file.h"
+#include "base/secret.h"
 #include "base/variable.h"
 #include "env/activation.h"
 #include "env/inventory.h"
@@ -124,6 +125,7 @@ bool generation_command(Context *ctx, const Project *project, const Generation *
         return false;
     Tools toolkits = stack_choice(&stack, "cuda") ? host_toolkits(ctx) : (Tools){0};
     Pairs variables = spec_env_for(ctx, project, generation, &stack);
+    secret_settings_register(ctx, variables);
     Context parent = *ctx;
     if (keeps_references)
         parent.environment = variables_as_references(ctx, variables);

@@ -340,10 +340,7 @@ static void secrets_register(Context *ctx, const Inputs *inputs)
 {
     Arena *arena = ctx->arena;
     ctx->secrets = spec_variables(arena, &inputs->spec);
-    array_each (setting, inputs->spec.env)
-        if (!text_equal(setting_redact(arena, *setting), setting->value))
-            pairs_set(arena, &ctx->secret_settings, setting->key,
-                      variables_expand(ctx, setting->value));
+    secret_settings_register(ctx, inputs->spec.env);
     array_each (stack, inputs->locks) {
         Packages locked = stack_contents(arena, stack);
         array_each (package, locked)
