@@ -8,7 +8,7 @@ from support.hosts import FakeHost
 from support.index import Index
 from support.minitorch import directory_of
 from support.network import PORT, SUBNET, needs_hosts
-from support.package import OWN_SOURCE
+from support.package import OWN_SOURCE, package_write
 
 pytestmark = needs_hosts
 
@@ -81,11 +81,23 @@ def test_a_copy_of_the_project_is_not_taken_for_a_shared_one(dodai, network, ser
 
 def test_a_host_s_old_copy_of_a_local_package_is_not_called_installed(dodai, served, apart):
     there = directory_of(apart.path(dodai.project / "own"), OWN_SOURCE)
-    directory_of(dodai.project / "own", {**OWN_SOURCE, "own/__init__.py": "EDITION = 2\n"})
+    directory_of(dodai.project / "own", {**OWN_SOURCE, "own/conversion.py": "EDITION = 2\n"})
     states, answer = up(dodai, "./own", status=1)
     assert states["b"] == "failed" and "own holds other code" in answer["findings"][0]["message"]
-    (there / "own/__init__.py").write_text("EDITION = 2\n")
+    (there / "own/conversion.py").write_text("EDITION = 2\n")
     assert up(dodai)[0]["b"] == "installed"
+
+
+def test_a_host_s_old_copy_of_an_editable_package_is_noticed(dodai, served, apart):
+    here = package_write(dodai.project / "own", "")
+    package_write(apart.path(here), "")
+    (here / "analysis.py").touch()
+    dodai.write("dodai.yaml", "packages: [-e ./own]")
+    assert up(dodai)[0]["b"] == "installed"
+    (here / "src/own/__init__.py").write_text("EDITION = 2\n")
+    refusal = dodai("run", "-H", "a,b", "-p", PORT, "--", "true", status=1).err
+    assert "own 1.0 with the code" in refusal
+    assert up(dodai, status=1)[0]["b"] == "failed"
 
 
 def test_a_host_says_where_it_keeps_an_edited_spec(dodai, served, apart):
