@@ -9,9 +9,18 @@
 import json
 import os
 import sys
+import traceback
 from typing import Any, Dict, List, Set
 
 import smoke_test
+
+EVERY_PACKAGE = "*"
+
+
+def is_asked_for_entry_points() -> bool:
+    """That lists all packages too, but only those with a plug-in bear on the answer."""
+    stack = traceback.walk_stack(sys._getframe())
+    return any(frame.f_code.co_name == "entry_points" for frame, _ in stack)
 
 
 class Witness:
@@ -26,7 +35,16 @@ class Witness:
 
     def find_distributions(self, context: Any = None) -> List[Any]:
         """importlib.metadata asks every finder, as for a package's version."""
-        self.packages.add(smoke_test.normal(getattr(context, "name", None) or ""))
+        name = getattr(context, "name", None)
+        if name:
+            self.packages.add(smoke_test.normal(name))
+        elif not is_asked_for_entry_points():
+            self.packages.add(EVERY_PACKAGE)
+        return []
+
+    def iter_modules(self, *_: Any) -> List[Any]:
+        """pkgutil asks every finder when it lists all modules."""
+        self.packages.add(EVERY_PACKAGE)
         return []
 
     def find_module(self, *_: Any) -> None:
@@ -45,9 +63,13 @@ def basis_of(name: str, witness: Witness) -> Dict[str, List[str]]:
     inside = (path.partition("/site-packages/")[2] for path in libraries if path.startswith(prefix))
     paths = [module.partition(".")[0] for module in list(sys.modules)]
     paths += [path.partition("/")[0].partition(".")[0] for path in inside]
+    packages = witness.packages.union(smoke_test.with_requirements(name))
+    # It lists all packages as it is imported, and asks no finder.
+    if "pkg_resources" in sys.modules:
+        packages.add(EVERY_PACKAGE)
     return {
         "names": sorted(witness.sought.union(paths).difference([""])),
-        "packages": sorted(witness.packages.union(smoke_test.with_requirements(name))),
+        "packages": sorted(packages),
         "files": sorted(path for path in libraries if not path.startswith(prefix)),
     }
 

@@ -82,6 +82,28 @@ def test_a_package_whose_metadata_it_has_read_voids_it(project, index):
     assert "picky: AssertionError" in project("add", "some-tool==2.0", status=1).err
 
 
+def test_a_program_that_leaves_voids_it(project, index):
+    index.add("tool", "1.0", files={"tool-1.0.data/scripts/own-tool": "#!/bin/sh\n"})
+    index.add("caller", "1.0", code="import subprocess; subprocess.run(['own-tool'])")
+    assert "core" in reused(project, "add", "tool", "caller")
+    assert "caller: FileNotFoundError" in project("remove", "tool", status=1).err
+
+
+@pytest.mark.parametrize(
+    ("call", "stands"),
+    [
+        ("list(importlib.metadata.distributions())", False),
+        ("list(pkgutil.iter_modules())", False),
+        ("importlib.metadata.entry_points(group='lister')", True),
+    ],
+)
+def test_an_import_that_lists_all_packages_rests_on_all(online, index, call, stands):
+    index.add("lister", "1.0", code=f"import importlib.metadata, pkgutil; {call}")
+    index.add("six", "1.0")
+    online("up", "lister")
+    assert ("lister" in reused(online, "add", "six")) == stands
+
+
 def test_the_machine_and_the_variables_void_it(project, host, tmp_path):
     def stands(**variables):
         verb = "remove" if "six" in project.locked else "add"

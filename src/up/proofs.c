@@ -66,7 +66,8 @@ static const char *setting_digest(const Workspace *workspace, const Stack *stack
     Strings lines = {0};
     variables_describe(workspace, stack, check, &lines);
     strings_sort(lines);
-    strings_add(arena, &lines, embedded_text("python/smoke_test.py"), check->on_gpu ? "gpu" : "cpu",
+    strings_add(arena, &lines, embedded_text("python/smoke_test.py"),
+                embedded_text("python/proof_basis.py"), check->on_gpu ? "gpu" : "cpu",
                 system.nodename, system.release, target_describe(arena, &machine),
                 file_stamp(arena, text_format(arena, "%s/etc/ld.so.cache", ctx->root)),
                 text_replace(arena, text_or(path_real(arena, workspace_python(workspace)), ""),

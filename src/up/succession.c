@@ -20,6 +20,8 @@ static bool has_plugins(Arena *arena, const char *dist_info)
 static void change_add(Arena *arena, const char *name, const char *dist_info,
                        Succession *succession)
 {
+    bool is_old = text_after(dist_info, path_join(arena, succession->before->path, ""));
+    map_add(arena, &succession->packages, "*"); /* for an import that has listed them all */
     map_add(arena, &succession->packages, text_replace(arena, name, "-", ""));
     succession->reaches_all |= has_plugins(arena, dist_info);
     Strings rows =
@@ -27,8 +29,9 @@ static void change_add(Arena *arena, const char *name, const char *dist_info,
     array_each (row, rows) {
         const char *path = wheel_row_split(arena, text_trim(arena, *row)).path;
         bool is_outside = text_after(path, "..") || *path == '/';
-        /* A library in the environment's own `lib` may be found in place of the system's. */
-        succession->reaches_all |= is_outside ? strstr(path_name(path), ".so") != NULL
+        /* A library in the environment's own `lib` may be found in place of the system's. And
+         * nothing tells which import has run a program in `bin`, or read a file in `share`. */
+        succession->reaches_all |= is_outside ? is_old || strstr(path_name(path), ".so")
                                               : text_ends(text_until(arena, path, "/"), ".pth");
         if (!is_outside)
             map_add(arena, &succession->names, text_until(arena, path, "/."));
