@@ -588,6 +588,8 @@ def test_hosts_get_the_bundle(made, dodai, host, network):
     expected = ["local", "installed", "installed", "shared", "unreachable"]
     assert states("a,b,c,d,dead", status=3) == expected
     assert states("a,b") == ["local", "current"]
+    lock = dodai.project / "dodai.lock"
+    assert network["b"].path(lock).stat().st_mode == lock.stat().st_mode
     code = "import app; print(app.__version__)"
     ranks = dodai("run", "-q", "-H", "a,b,c", "-p", PORT, "--", "python", "-c", code)
     assert ranks.out.split() == ["1.0"] * 3
