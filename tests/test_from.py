@@ -185,7 +185,7 @@ def test_the_project_is_editable_and_dodai_yaml_overrides_its_requirements(user)
     package_write(user.project, 'dependencies = ["alpha<2"]\n')
     user.write("dodai.yaml", "from: pyproject.toml\npackages: [alpha==2.0]\n")
     user("up")
-    user.write("src/own/__init__.py", "EDITION = 2\n")
+    user.write("src/own/__init__.py", "EDITION = 2  # longer, or bytecode of this second stands\n")
     code = "import alpha, own; print(alpha.__version__, own.EDITION)"
     inside = user("run", "--", "python", "-c", code, cwd=user.project / "src")
     assert (inside.out, inside.err) == ("2.0 2\n", "")
