@@ -467,7 +467,7 @@ def wrong_arguments_are_refused():
         "cannot share evenly": lambda: dist.all_to_all_single(own(3), own(3)),
         "split into [1, 1]": lambda: dist.all_to_all_single(own(3), own(3), [1, 1], [1, 2]),
         "not a ReduceOp": lambda: group.allreduce([own(1)], "sum"),
-        "takes only dense": lambda: dist.send(torch.empty(1, dtype=torch.qint8), OTHER),
+        "takes only dense": lambda: group.send([torch.empty(1, dtype=torch.qint8)], OTHER, 0),
         "one tensor for each rank": lambda: group.allreduce([own(1), own(1)]),
     }.items():
         with raises(ValueError, words):
