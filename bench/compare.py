@@ -22,7 +22,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import choosing
-import logs
 import repair
 
 DODAI = str(Path(__file__).resolve().parents[1] / "build/dodai")
@@ -244,35 +243,6 @@ def growth_cases(work: Path) -> Iterator[Case]:
     )
 
 
-def explain_case(name: str, log: Path, peer_name: str, peer: Trial) -> Case:
-    ours = [DODAI, "explain", str(log)]
-    return Case(
-        f"`explain`, {name}",
-        peer_name,
-        timer(ours, log.parent, status=1),
-        peer,
-        rounds=5,
-        remark=lambda: peak_memory(ours, log.parent),
-    )
-
-
-def explain_cases(work: Path) -> Iterator[Case]:
-    (work / "phrases").write_text("".join(f"{phrase}\n" for phrase in logs.phrases()))
-    grep = timer(["env", "LC_ALL=C", "grep", "-a", "-c", "-F", "-f", "phrases", "a.log"], work)
-    ripgrep = timer(["rg", "-a", "-c", "-F", "-f", "phrases", "a.log"], work)
-    for name, block, size in (
-        ("one line of 100 MB", logs.one_line_block, 10**8),
-        ("1 GB of failures", logs.failures_block, 10**9),
-        ("1 GB", logs.usual_block, 10**9),
-    ):
-        log = logs.log_write(work / "a.log", block(), size)
-        yield explain_case(name, log, "`grep -c -F`", grep)
-        if shutil.which("rg"):
-            yield explain_case(name, log, "`rg -c -F`", ripgrep)
-    tenth = [DODAI, "explain", str(logs.log_write(work / "b.log", logs.usual_block(), 10**8))]
-    yield explain_case("1 GB", log, "100 MB", timer(tenth, work, status=1))
-
-
 def fix_cases(work: Path) -> Iterator[Case]:
     """Both commands start from the same broken environment, in a copy of hard links."""
     directory = emptied(work / "repair")
@@ -339,7 +309,6 @@ def main() -> None:
         ),
         "imports": lambda _: (imports_case(path.resolve()) for path in arguments.environment),
         "growth": growth_cases,
-        "explain": explain_cases,
         "fix": fix_cases,
     }
     parser = argparse.ArgumentParser(description=__doc__)
