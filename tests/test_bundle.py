@@ -210,7 +210,11 @@ def test_private_files_stay_private(online, index, there):
     there.write("dodai.yaml", "packages: [idna]").chmod(0o600)
     path = bundle(online)
     there("up", "--bundle", path)
-    assert not (path.stat().st_mode | (there.project / "dodai.yaml").stat().st_mode) & 0o77
+    for made in path, there.project / "dodai.yaml", there.project / ".dodai/bundle":
+        assert not made.stat().st_mode & 0o77
+    path.chmod(0o644)
+    there("up", "--bundle", path)
+    assert (there.project / ".dodai/bundle").stat().st_mode & 0o777 == 0o755
 
 
 @pytest.mark.parametrize("closed", ["mine/mine.py", "mine/data", "../lib"])

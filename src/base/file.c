@@ -318,6 +318,21 @@ void file_stage_permissions(Arena *arena, const StagedFile *staged, const char *
     close(file);
 }
 
+bool directory_make_for(Context *ctx, const char *path, const char *original)
+{
+    int directory = mkdir(path, ACCESSPERMS) == 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    struct stat made, given;
+    if (directory < 0 || fstat(directory, &made) != 0)
+        return fail_to(ctx, "create", path);
+    permissions_give(ctx->arena, directory, path, 0666, original);
+    /* Whoever may read may also enter. */
+    if (fstat(directory, &given) == 0)
+        fchmod(directory, (given.st_mode & 0666) | (given.st_mode & 0444) >> 2 | S_IRWXU |
+                              (made.st_mode & S_ISGID));
+    close(directory);
+    return true;
+}
+
 bool file_stage_link(Context *ctx, const char *path, const char *target, StagedFile *staged)
 {
     *staged = staged_beside(ctx->arena, path);

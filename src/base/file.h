@@ -49,6 +49,8 @@ bool file_stage(Context *ctx, const char *path, const char *text, mode_t mode, c
                 StagedFile *staged);
 /* Gives a file that the caller has written itself the permissions that file_stage() would. */
 void file_stage_permissions(Arena *arena, const StagedFile *staged, const char *original);
+/* Makes a new directory with no more readers than the file whose contents it is to hold. */
+bool directory_make_for(Context *ctx, const char *path, const char *original);
 bool file_stage_link(Context *ctx, const char *path, const char *target, StagedFile *staged);
 bool file_commit(Context *ctx, const StagedFile *staged);
 void file_discard(const StagedFile *staged);

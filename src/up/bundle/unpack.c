@@ -294,6 +294,7 @@ static bool files_unpack(Unpacking *unpacking)
         return false;
     report(ctx, EVENT_STAGE, "Unpacking and checking %s", path_name(unpacking->bundle.path));
     bool is_whole = directory_remove(ctx, staged) && room_check(unpacking) &&
+                    directory_make_for(ctx, staged, unpacking->bundle.path) &&
                     (bundle_extract(ctx, &unpacking->bundle, staged) ||
                      fail_as_bad_copy(ctx, unpacking->bundle.path)),
          is_written = is_whole && project_write(unpacking, staged);
