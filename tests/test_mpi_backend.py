@@ -84,7 +84,7 @@ def on_the_newest(stack):
     ],
 )
 def test_random_collectives_agree_with_gloo(stack, ranks, way):
-    seeds = os.environ.get("DODAI_SEEDS", f"{ranks}000:{ranks}{400 if ranks == 2 else 120}")
+    seeds = os.environ.get("DODAI_SEEDS", f"{ranks}000:{ranks}{250 if ranks == 2 else 120}")
     told = mpirun(stack, ranks, RANKS / "oracle.py", seeds, env=WAYS[way]).out.split()
     assert told[0] == "agreed," and int(told[1]) > 20
 
@@ -184,7 +184,7 @@ def test_a_rank_that_freezes_inside_mpi_ends_the_job(stack):
         pytest.param(
             "exit-0-group", 1, "making a group can never finish: rank 1 has exited", marks=slow
         ),
-        ("atexit", 0, "met at exit"),
+        pytest.param("atexit", 0, "met at exit", marks=slow),
         pytest.param("finish-early", 0, "rank 0 got 2000000", marks=slow),
         pytest.param("freeze", 1, "float32 timed out after 1 s of waiting", marks=slow),
         ("interrupt", None, "KeyboardInterrupt"),

@@ -141,8 +141,9 @@ void job_progress(void);
 /* Takes over a request that nobody waits for. If `is_fatal`, its completion ends the job, since the
  * other ranks then enter a collective that this one has abandoned. */
 void job_orphan(MPI_Request request, bool is_fatal);
-/* Passes the time between two polls of a wait. Returns false once its slice of time is over. */
-bool job_linger(double start, bool has_device);
+/* Passes the time between two polls of a wait for so many bytes. Returns false once its slice of
+ * time is over. */
+bool job_linger(double start, int64_t bytes, bool has_device);
 
 /* group.c. Returns memory that lasts until the next call with a larger size, or NULL. */
 char *group_scratch(Group *group, int64_t bytes);

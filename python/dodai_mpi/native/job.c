@@ -15,6 +15,8 @@ extern int MPIX_Query_cuda_support(void) __attribute__((weak));
 #pragma GCC visibility pop
 
 static const double SPIN_SECONDS = 300e-6, YIELD_SECONDS = 2e-3;
+/* Over TCP, a message moves only while its ends are awake. */
+static const double SLOW_BYTES_PER_SECOND = 1e9;
 
 typedef struct Orphan {
     MPI_Request request;
@@ -70,11 +72,11 @@ void job_progress(void)
 }
 
 /* Spinning has the lowest latency, but takes a processor from the backward pass. */
-bool job_linger(double start, bool has_device)
+bool job_linger(double start, int64_t bytes, bool has_device)
 {
     receives_advance(has_device);
     double waited = seconds_now() - start;
-    if (waited > YIELD_SECONDS)
+    if (waited > YIELD_SECONDS + (double)bytes / SLOW_BYTES_PER_SECOND)
         usleep(50);
     else if (waited > SPIN_SECONDS)
         sched_yield();

@@ -35,7 +35,7 @@ static int request_await(MPI_Request *request)
         TRY(MPI_Test(request, &is_done, MPI_STATUS_IGNORE));
         if (is_done)
             return MPI_SUCCESS;
-        if (!job_linger(start, false))
+        if (!job_linger(start, sizeof(Packet), false))
             return OUTCOME_PENDING;
     }
 }

@@ -237,7 +237,7 @@ Receipt transfer_finish(Transfer *transfer, bool blocking)
 {
     background_relieve();
     for (double start = seconds_now(); !transfer_poll(transfer, false);)
-        if (!blocking || !job_linger(start, transfer->is_on_device)) {
+        if (!blocking || !job_linger(start, transfer->piece.bytes, transfer->is_on_device)) {
             background_ask();
             return (Receipt){OUTCOME_PENDING};
         }
