@@ -151,6 +151,8 @@ def message(given):
     tensor = given(values(RANK))
     if RANK < 2:
         (dist.recv if RANK else dist.send)(tensor, 1 - RANK)
+    else:
+        CALLERS.run()
     return tensor, values(RANK if RANK > 1 else 0)
 
 
