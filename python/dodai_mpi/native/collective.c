@@ -5,8 +5,6 @@
 
 enum {
     PART_BYTES = 4 << 20,
-    /* What a part holds for each rank, where the ranks divide it among themselves. */
-    SHARE_BYTES = 1 << 20,
     MAX_PART_BYTES = 1 << 30,
     /* Up to so many bytes from all ranks, a second round costs more than it saves. */
     ONE_ROUND_BYTES = 32 << 10,
@@ -61,7 +59,7 @@ static bool takes_two_rounds(const Group *group, const Collective *collective)
         return false;
     if (uses_window(group, collective))
         return collective->summary.longest * group->size > ONE_ROUND_BYTES;
-    return whole->reduction->operation == MPI_OP_NULL;
+    return !network_reduces_by_mpi(whole);
 }
 
 static int64_t step_bytes(const Group *group, const Collective *collective)
@@ -144,7 +142,7 @@ static int network_agree(Group *group, Collective *collective)
 {
     const Exchange *whole = &collective->whole;
     Piece inlined = {0};
-    if (whole->kind == KIND_ALL_REDUCE && whole->reduction->operation != MPI_OP_NULL &&
+    if (whole->kind == KIND_ALL_REDUCE && network_reduces_by_mpi(whole) &&
         collective->summary.longest <= PRECHECK_BYTES)
         inlined = whole->receives[group->rank];
     TRY(precheck_run(group, &collective->summary, inlined, whole->reduction));

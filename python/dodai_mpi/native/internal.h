@@ -19,6 +19,9 @@
 enum {
     /* Data is divided at multiples of this, so that no element or line of the cache is split. */
     LINE_BYTES = 64,
+    /* For each rank, where the ranks divide a piece among themselves. With this much, MPI's
+     * temporary memory stays in the processor's cache. */
+    SHARE_BYTES = 1 << 20,
     /* The loans that a rank may have out in a group. Further messages go through MPI. */
     LOAN_COUNT = 16,
 };
@@ -174,6 +177,8 @@ int window_meet(Group *group, const Exchange *round, Summary *summary);
 void window_collect(Group *group, const Exchange *round, int64_t longest);
 
 /* network.c */
+/* Whether MPI's own collective serves for this reduction. */
+bool network_reduces_by_mpi(const Exchange *exchange);
 int64_t network_round_bytes(const Group *group, const Exchange *whole);
 /* Blocks until the round is complete. */
 int network_round(Group *group, const Exchange *round, bool is_on_device);

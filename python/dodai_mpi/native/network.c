@@ -5,8 +5,6 @@
 #include "internal.h"
 
 enum {
-    /* With this much for each rank, MPI's temporary memory stays in the processor's cache. */
-    MPI_SHARE_BYTES = 1 << 20,
     /* What a rank takes in from all others before it reduces, and the least from one of them. */
     OPERANDS_BYTES = 1 << 20,
     MIN_OPERAND_BYTES = 64 << 10,
@@ -14,7 +12,7 @@ enum {
     SMALL_GATHER_BYTES = 256 << 10,
 };
 
-static bool mpi_reduces(const Exchange *exchange)
+bool network_reduces_by_mpi(const Exchange *exchange)
 {
     return exchange->kind != KIND_REDUCE_SCATTER && exchange->reduction->operation != MPI_OP_NULL;
 }
@@ -23,8 +21,8 @@ int64_t network_round_bytes(const Group *group, const Exchange *whole)
 {
     if (!whole->reduction)
         return INT_MAX;
-    if (mpi_reduces(whole))
-        return (int64_t)MPI_SHARE_BYTES * group->size;
+    if (network_reduces_by_mpi(whole))
+        return (int64_t)SHARE_BYTES * group->size;
     int64_t lines = OPERANDS_BYTES / LINE_BYTES / (group->size - 1);
     return most(lines * LINE_BYTES, MIN_OPERAND_BYTES);
 }
@@ -152,7 +150,7 @@ static int mpi_all_reduce(const Group *group, const Exchange *round)
 
 static int reduce(Group *group, const Exchange *round, bool is_on_device)
 {
-    if (mpi_reduces(round))
+    if (network_reduces_by_mpi(round))
         return round->kind == KIND_REDUCE ? mpi_reduce(group, round, round->root)
                                           : mpi_all_reduce(group, round);
     if (!is_on_device)
