@@ -23,7 +23,7 @@ static bool is_build_output(const char *name, bool is_at_top)
 
 /* Lists each file with its hash. A large file that is not code, such as a data set, is listed with
  * its size and time instead. */
-static void tree_walk(const char *root, const char *relative, int links_left, Buffer *listing,
+static void tree_list(const char *root, const char *relative, int links_left, Buffer *listing,
                       TreeFacts *facts)
 {
     Arena *arena = listing->arena;
@@ -40,7 +40,7 @@ static void tree_walk(const char *root, const char *relative, int links_left, Bu
         facts->has_cuda_code |= text_ends(*name, ".cu");
         int left = links_left - (S_ISDIR(status.st_mode) && path_link_target(arena, path));
         if (S_ISDIR(status.st_mode) && left >= 0)
-            tree_walk(root, inner, left, listing, facts);
+            tree_list(root, inner, left, listing, facts);
         else if (S_ISREG(status.st_mode) &&
                  (name_is_code(*name) || status.st_size <= MAX_HASHED_SIZE))
             buffer_format(listing, "%s %s\n", inner, text_or(digest_file(arena, path), ""));
@@ -55,7 +55,7 @@ TreeFacts tree_scan(Arena *arena, const char *directory)
     Arena scratch = {0};
     Buffer listing = {&scratch};
     TreeFacts facts = {0};
-    tree_walk(directory, "", MAX_LINKS, &listing, &facts);
+    tree_list(directory, "", MAX_LINKS, &listing, &facts);
     facts.digest = digest_text(arena, buffer_text(&listing));
     arena_free(&scratch);
     return facts;
